@@ -56,6 +56,8 @@ const (
 	Redo
 	// Blocked is for one that is to be redone, and cannot be.
 	Blocked
+	// Await is for one that has a run, and is decided anew once its dependencies have had theirs.
+	Await
 )
 
 // Item is an instance in a batch.
@@ -83,7 +85,9 @@ type Batch struct {
 
 	harness *Harness
 	inputs  *inputs
-	unlock  func()
+	// tasks holds the instances of each that others depend on.
+	tasks  map[string]*dependency
+	unlock func()
 	// stop ends what the runs share.
 	stop context.CancelFunc
 }

@@ -101,10 +101,10 @@ type manifest struct {
 
 func (in *inputs) of(p *plan.Plan) (o origin, err error) {
 	essence, err := p.Essence(mask.New(Secrets(p)...))
-	for _, node := range p.Nodes {
-		for i := 0; i < len(node.Checks) && err == nil; i++ {
+	for _, c := range p.AllChecks() {
+		if err == nil {
 			var hidden manifest
-			hidden, err = in.manifest(place{dir: node.Checks[i].Hidden})
+			hidden, err = in.manifest(place{dir: c.Hidden})
 			essence = append(essence, hidden.key...)
 		}
 	}
@@ -177,6 +177,8 @@ func (in *inputs) change(ctx context.Context, p *plan.Plan, was *sqlite.Member) 
 		return "", ctx.Err()
 	case err != nil:
 		return "its workspace cannot be read", nil
+	case now.digest != was.Digest && p.DependsOn != nil:
+		return "its plan, or the result of a dependency, has changed", nil
 	case now.digest != was.Digest:
 		return "its plan has changed", nil
 	case now.source.key == was.Source:

@@ -86,9 +86,9 @@ func (b *Batch) enroll(ctx context.Context, selected []*plan.Plan) error {
 	r, seen := newRoster(b.Name, members), map[sqlite.MemberID]bool{}
 	// Those that are not selected, and those of other shards, are looked at too.
 	var all []*Item
-	for i, p := range selected {
-		item := &Item{Plan: p, Member: r.join(p)}
-		if all, seen[item.MemberID] = append(all, item), true; b.Shard.Of == 0 || i%b.Shard.Of+1 == b.Shard.Index {
+	for i, place := range placesOf(selected) {
+		item := &Item{Plan: selected[i], Member: r.join(selected[i])}
+		if all, seen[item.MemberID] = append(all, item), true; b.Shard.Of == 0 || place%b.Shard.Of+1 == b.Shard.Index {
 			b.Items = append(b.Items, item)
 		}
 	}
@@ -130,25 +130,34 @@ func (b *Batch) decide(ctx context.Context, items []*Item) error {
 		return err
 	}
 	b.inputs.noteApplied(items, applied)
+	b.noteDependencies(items)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, item := range items {
-		if item.Action = Start; item.Summary.Run == "" {
-			continue
+		if item.Action = Start; item.Summary.Run != "" {
+			group.Go(func() error { return b.decideOn(ctx, item) })
 		}
-		group.Go(func() error {
-			change, err := b.inputs.change(ctx, item.Plan, item.Member)
-			if item.Action, item.Why = b.actionFor(item.Summary); change != "" {
-				item.Action, item.Why, item.changed = Redo, change, true
-			}
-			// A new run could only fail, and would take the place of a good one.
-			if was, c := item.Summary, item.Plan.Commit; item.Action == Redo && c != nil && c.Branch != "" && c.Branch == was.Branch && workspace.HasBranch(ctx, was.Repo, c.Branch) {
-				item.Action, item.Halted, item.Why = Blocked, trace.Error, item.Why+", but the branch "+c.Branch+" of its last run exists: delete that, or name another"
-			}
-			return err
-		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	b.markAwaiting()
+	return nil
+}
+
+// decideOn gives an item that has a run its action, by the results that its dependencies have now.
+func (b *Batch) decideOn(ctx context.Context, item *Item) error {
+	p, _ := b.withGiven(item.Plan)
+	change, err := b.inputs.change(ctx, p, item.Member)
+	if item.Action, item.Why = b.actionFor(item.Summary); change != "" {
+		item.Action, item.Why = Redo, change
+	}
+	item.changed = change != ""
+	// A new run could only fail, and would take the place of a good one.
+	if was, c := item.Summary, item.Plan.Commit; item.Action == Redo && c != nil && c.Branch != "" && c.Branch == was.Branch && workspace.HasBranch(ctx, was.Repo, c.Branch) {
+		item.Action, item.Halted, item.Why = Blocked, trace.Error, item.Why+", but the branch "+c.Branch+" of its last run exists: delete that, or name another"
+	}
+	return err
 }
 
 // actionFor decides on an instance whose plan and workspace are as they were.

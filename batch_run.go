@@ -52,10 +52,18 @@ func (b *Batch) Run(ctx context.Context, w Watcher) error {
 			continue
 		}
 		jobs = append(jobs, batch.Job{
-			Account: accountOf(item.Plan),
-			Skip:    func(halt batch.Halt) { item.Halted, item.Why = halt.Outcome, halt.Why },
+			Account: accountOf(item.Plan), Group: taskOf(item.Plan, item.Plan.Instance.Name), Needs: needsOf(item.Plan),
+			Skip: func(halt batch.Halt) { item.Halted, item.Why = halt.Outcome, halt.Why },
 			Run: func(ctx context.Context, purse loop.Purse) (trace.Summary, error) {
-				state, err := b.drive(ctx, item, &setup{harness: b.harness, plan: b.inputs.withNeighbours(item.Plan), opts: w.Begin(item), crowd: c, purse: purse})
+				p, err := b.release(ctx, item)
+				if p == nil {
+					if err != nil && ctx.Err() == nil {
+						failure.CompareAndSwap(nil, &err)
+					}
+					w.End(item, nil)
+					return trace.Summary{}, err
+				}
+				state, err := b.drive(ctx, item, &setup{harness: b.harness, plan: b.inputs.withNeighbours(p), opts: w.Begin(item), crowd: c, purse: purse})
 				if item.Why = ""; err == nil {
 					item.Summary, item.Applied, item.Stale = state.Summary(), false, false
 				} else if state, item.Halted, item.Why = nil, trace.Error, err.Error(); errors.As(err, new(*sqlite.BusyError)) {
@@ -73,8 +81,12 @@ func (b *Batch) Run(ctx context.Context, w Watcher) error {
 }
 
 func accountOf(p *plan.Plan) string {
-	provider := p.Providers[p.FirstAgent().Provider]
-	return fmt.Sprint([]string{provider.Type, provider.BaseURL, provider.APIKeyEnv, provider.Model}, provider.Fallback)
+	var account string
+	for _, name := range p.Leads() {
+		provider := p.Providers[name]
+		account += fmt.Sprint([]string{provider.Type, provider.BaseURL, provider.APIKeyEnv, provider.Model}, provider.Fallback)
+	}
+	return account
 }
 
 func (b *Batch) drive(ctx context.Context, item *Item, s *setup) (*trace.State, error) {
@@ -83,7 +95,7 @@ func (b *Batch) drive(ctx context.Context, item *Item, s *setup) (*trace.State, 
 	}
 	joining := &sqlite.Joining{Batch: b.Name, MemberID: item.MemberID, Replaces: item.Summary.Run}
 	// What cannot be read now fails the run itself, or else has it redone next time.
-	if from, err := b.inputs.of(item.Plan); err == nil {
+	if from, err := b.inputs.of(s.plan); err == nil {
 		joining.Digest, joining.Source, joining.Manifest = from.digest, from.source.key, from.source.data
 	}
 	return s.start(ctx, joining)

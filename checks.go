@@ -19,36 +19,40 @@ import (
 	"hrun/trace/patch"
 )
 
-// programs runs a plan's setups and checks. Its Runner is nil for a run that
+// programs runs those that a plan declares. Its Runner is nil for a run that
 // starts no program, whose checks are expressions alone.
 type programs struct {
 	*shell.Runner
 	gate *tools.Gate
-	// overlays holds each check's hidden files, by its name.
-	overlays map[string]workspace.Overlay
+	// overlays holds each check's hidden files, by what it says of them.
+	overlays map[[2]string]workspace.Overlay
 }
 
 // newPrograms reads every check's hidden files before the agent can have changed anything.
 func newPrograms(ctx context.Context, p *plan.Plan, gate *tools.Gate, runner *shell.Runner) (_ *programs, err error) {
-	all := &programs{Runner: runner, gate: gate, overlays: map[string]workspace.Overlay{}}
-	for _, node := range p.Nodes {
-		for _, c := range node.Checks {
-			if _, done := all.overlays[c.Name]; done {
-				continue
-			}
-			if all.overlays[c.Name], err = gate.Workspace.ReadOverlay(ctx, c.Hidden, c.HiddenPatch); err != nil {
-				return nil, fmt.Errorf("the hidden files of the check %q cannot be laid over the workspace: %w", c.Name, err)
-			}
+	all := &programs{Runner: runner, gate: gate, overlays: map[[2]string]workspace.Overlay{}}
+	for _, c := range p.AllChecks() {
+		key := [2]string{c.Hidden, c.HiddenPatch}
+		if _, done := all.overlays[key]; done {
+			continue
+		}
+		if all.overlays[key], err = gate.Workspace.ReadOverlay(ctx, c.Hidden, c.HiddenPatch); err != nil {
+			return nil, fmt.Errorf("the hidden files of the check %q cannot be laid over the workspace: %w", c.Name, err)
 		}
 	}
 	return all, nil
 }
 
-func (p *programs) Check(ctx context.Context, c *plan.Check) (ran *trace.Ran, _ check.Files, err error) {
+func (p *programs) Check(ctx context.Context, c *plan.Check, input []byte) (ran *trace.Ran, _ check.Files, err error) {
+	hidden := p.overlays[[2]string{c.Hidden, c.HiddenPatch}]
 	if p.Runner != nil {
-		ran, err = p.Runner.Check(ctx, c, p.overlays[c.Name])
+		ran, err = p.Runner.Check(ctx, c, hidden, input)
 	}
-	return ran, &checkedFiles{p.gate.View(ctx), p.gate.Workspace, p.overlays[c.Name]}, err
+	return ran, &checkedFiles{p.gate.View(ctx), p.gate.Workspace, hidden}, err
+}
+
+func (p *programs) Files(ctx context.Context) check.Files {
+	return &checkedFiles{files: p.gate.View(ctx), ws: p.gate.Workspace}
 }
 
 func (p *programs) Resume() error {
@@ -56,6 +60,13 @@ func (p *programs) Resume() error {
 		return nil
 	}
 	return p.Runner.Resume()
+}
+
+func (p *programs) Forget() error {
+	if p.Runner == nil {
+		return nil
+	}
+	return p.Runner.Forget()
 }
 
 // checkedFiles are the files as an expression sees them: those that the agent

@@ -1,6 +1,7 @@
 package hrun
 
 import (
+	"hrun/eval/plan"
 	"hrun/internal/review"
 
 	"hrun/tools/shell"
@@ -36,6 +37,7 @@ func Catalog() eval.Catalog {
 		}
 	}
 	add(shell.Tool(nil), false, "edit")
+	add(tools.Tool{Name: plan.DelegateTool}, false)
 	for _, t := range git.Tools(nil) {
 		add(t, !t.ReadOnly, "git")
 	}

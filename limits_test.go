@@ -138,7 +138,7 @@ func TestNotesOutliveASummaryThatFails(t *testing.T) {
 		m.serve(w, r)
 	}, "context_window = 8000", "limits { steps = 1000 }", filesOf(512))
 	s := run(t, h, p)
-	if notes := s.Messages[1].Text; strings.Count(notes, "I have read") != 1 || strings.Count(notes, "The last calls") != 1 {
+	if notes := s.Talk(s.Lead).Messages[1].Text; strings.Count(notes, "I have read") != 1 || strings.Count(notes, "The last calls") != 1 {
 		t.Errorf("the notes are %q", notes)
 	}
 }

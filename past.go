@@ -66,6 +66,11 @@ func (h *Harness) storedPlan(run *trace.State) (p *plan.Plan, err error) {
 			return nil, err
 		}
 	}
+	if key := run.Started.Given; key != "" {
+		if err := decodeBlob(h, key, &p.Given); err != nil {
+			return nil, err
+		}
+	}
 	p.Instance.Name = cmp.Or(p.Instance.Name, p.Task)
 	if p.Version > plan.Version || len(p.Nodes) == 0 {
 		return nil, fmt.Errorf("a newer hrun made the plan of run %s: upgrade to use it", run.Run)
@@ -94,7 +99,7 @@ func revive(was *past, inputs eval.Options) (*plan.Plan, error) {
 	if problems := eval.Bind(p, inputs); problems.HasErrors() {
 		return nil, refuse("%s", strings.TrimSpace(problems.String()))
 	}
-	p.Neighbours = was.plan.Neighbours
+	p.Neighbours, p.Given = was.plan.Neighbours, was.plan.Given
 	return p, checkCeilings(newReviewer(), p)
 }
 

@@ -51,11 +51,12 @@ type setup struct {
 func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, err error) {
 	p := s.plan
 	world := &loop.World{Models: map[string]*retry.Chain{}}
-	for _, node := range p.Nodes {
-		if agent := node.Agent; agent != nil && world.Models[agent.Provider] == nil {
-			if world.Models[agent.Provider], err = s.openChain(ctx, agent.Provider, hooks); err != nil {
-				return nil, err
-			}
+	world.Open = func(ctx context.Context, provider string) (*retry.Chain, error) {
+		return s.openChain(ctx, provider, hooks)
+	}
+	for _, name := range p.Leads() {
+		if world.Models[name], err = world.Open(ctx, name); err != nil {
+			return nil, err
 		}
 	}
 	var level sandbox.Level
@@ -83,7 +84,7 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 	gate.Approver, gate.Intend = hooks.Approve, hooks.Intend
 	var runner *shell.Runner
 	if level != "" {
-		runner, err = shell.NewRunner(shell.Config{Level: level, Plan: p, Gate: gate, Dir: s.dir(), Environ: os.Environ(), Inert: s.recording != nil})
+		runner, err = shell.NewRunner(shell.Config{Level: level, Plan: p, Gate: gate, Dir: s.dir(), Environ: os.Environ(), Inert: s.recording != nil, Env: hooks.Env})
 		if err != nil {
 			return nil, err
 		}
@@ -96,12 +97,14 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 		return nil, err
 	}
 	ws := s.workspace
-	world.Tools = gate
+	world.Tools = func(narrow []policy.List) (loop.Tools, error) { return gate.Narrowed(p.Policy, narrow) }
 	world.Prepared = trace.Prepared{
 		Base: ws.Base(), FromCommit: ws.FromCommit(), Founded: founded, LeftOut: ws.LeftOut(), Sandbox: string(level), Shortfall: level.Shortfall(),
 	}
 	world.Prepared.Baseline, world.Baseline = ws.Baseline()
-	if agent := p.FirstAgent(); agent != nil {
+	if agent := p.FirstAgent(); agent != nil && s.recording != nil {
+		world.Prepared.Model = s.recording.Name()
+	} else if agent != nil {
 		world.Prepared.Model = world.Models[agent.Provider].Current().Model().Name()
 	}
 	switch {
@@ -136,15 +139,13 @@ func grantsWriting(l policy.List) bool { return l.Action == policy.Write && l.Ef
 func (s *setup) openChain(ctx context.Context, first string, hooks loop.Hooks) (*retry.Chain, error) {
 	var members []*retry.Member
 	names := append([]string{first}, s.plan.Providers[first].Fallback...)
-	for i := max(slices.Index(names, hooks.State.Provider), 0); i < len(names) && s.recording == nil; i++ {
-		cfg, given := s.plan.Providers[names[i]], hooks.State.Replies[names[i]]
-		if i == 0 {
-			given = hooks.State.Replies[""]
-		}
+	for i := max(slices.Index(names, hooks.State.Fallbacks[first]), 0); i < len(names) && s.recording == nil; i++ {
+		name, cfg := names[i], s.plan.Providers[names[i]]
 		open := func(ctx context.Context) (adapters.Model, error) {
 			model, err := providers.Open(ctx, cfg, os.Getenv)
+			// All the conversations of a run go through a script together.
 			if script, ok := model.(*scripted.Model); ok {
-				script.Position = given
+				script.Position = func() int { return hooks.State.Replies[name] }
 			}
 			return model, err
 		}
@@ -153,13 +154,13 @@ func (s *setup) openChain(ctx context.Context, first string, hooks loop.Hooks) (
 				return nil, err
 			}
 		}
-		members = append(members, &retry.Member{Name: names[i], Config: cfg, Facts: providers.Describe(cfg), Open: open})
+		members = append(members, &retry.Member{Name: name, Config: cfg, Facts: providers.Describe(cfg), Open: open})
 	}
 	if s.recording != nil {
 		members = []*retry.Member{{Name: first, Open: func(context.Context) (adapters.Model, error) { return s.recording, nil }}}
 	}
 	chain := retry.NewChain(&s.harness.pacer, members...)
-	return chain, chain.Do(ctx, func(*retry.Member) error { return nil }, hooks.Report)
+	return chain, chain.Do(ctx, func(*retry.Member) error { return nil }, func(s retry.Setback) { hooks.Report(first, s) })
 }
 
 func (s *setup) dir() string { return s.harness.runDir(s.id) }
@@ -229,8 +230,10 @@ func (s *setup) openGate(ctx context.Context, programs bool, founded time.Time) 
 	}
 	if c := p.Commit; c != nil {
 		opts.Committer = &workspace.Committer{Name: c.Name, Email: c.Email, Run: s.id}
-		if s.recording != nil {
-			opts.Committer.Recorded = s.past.state.Commits
+		for i := 0; s.recording != nil && i < len(s.past.events); i++ {
+			if c, ok := s.past.events[i].Body.(*trace.Commit); ok {
+				opts.Committer.Recorded = append(opts.Committer.Recorded, *c)
+			}
 		}
 	}
 	if s.workspace, err = workspace.Open(ctx, source, opts); err != nil {

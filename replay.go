@@ -54,7 +54,7 @@ func (h *Harness) Replay(ctx context.Context, name string, opts ReplayOptions) (
 		s.plan = new(*opts.With)
 		s.plan.Workspace.Dir, s.plan.Workspace.Repo, s.plan.Workspace.Ref = was.plan.Workspace.Dir, was.plan.Workspace.Repo, was.plan.Workspace.Ref
 		s.plan.Defining = slices.Concat(s.plan.Defining, was.plan.Defining)
-		s.plan.Neighbours = was.plan.Neighbours
+		s.plan.Neighbours, s.plan.Given = was.plan.Neighbours, was.plan.Given
 		err = checkCeilings(newReviewer(), opts.With)
 	} else {
 		s.plan, err = revive(was, opts.Inputs)
@@ -62,9 +62,6 @@ func (h *Harness) Replay(ctx context.Context, name string, opts ReplayOptions) (
 	if err != nil {
 		return nil, err
 	}
-	// A recording costs nothing, and these would only bound its replies.
-	limits := s.plan.Limits
-	s.plan.Limits.Tokens, s.plan.Limits.Cost = 0, 0
 
 	var events []trace.Event
 	s.opts.Observe = func(e trace.Event) {
@@ -87,21 +84,21 @@ func (h *Harness) Replay(ctx context.Context, name string, opts ReplayOptions) (
 	}
 	difference := trace.Compare(was.events, events)
 	if difference == nil && opts.With != nil {
-		difference = s.doubt(limits)
+		difference = s.doubt()
 	}
 	return &Replay{state, difference, s.recording.Fed, s.recording.Drifted}, nil
 }
 
 // doubt returns what keeps a replay under another plan from showing that the run would
-// have gone the same way, or nil. limits are that plan's.
-func (s *setup) doubt(limits plan.Limits) *trace.Difference {
+// have gone the same way, or nil.
+func (s *setup) doubt() *trace.Difference {
 	was := s.past.state
 	if call := s.recording.Unseen; call != nil && s.withholds() {
-		return &trace.Difference{Step: call.Step, What: call.Name(), Recorded: "it may have acted outside the run, so it is not run again",
+		return &trace.Difference{Step: call.Step, What: call.What, Recorded: "it may have acted outside the run, so it is not run again",
 			Now: "cannot be decided: these rules take away files or variables that it may have used"}
 	}
 	used := plan.Limits{Tokens: was.Charged, Cost: was.Cost}.All()
-	for i, limit := range limits.All() {
+	for i, limit := range s.plan.Limits.All() {
 		if used[i].Amount > 0 && used[i].Exceeds(limit) {
 			return &trace.Difference{Step: len(was.Turns), What: "outcome", Recorded: "it used " + limit.Name + " = " + used[i].String(), Now: "limit: " + limit.Name}
 		}

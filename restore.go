@@ -71,7 +71,8 @@ func (s *setup) restore(ctx context.Context, gate *tools.Gate, runner *shell.Run
 	if runner == nil {
 		return ws.DropOldCopy()
 	}
-	return runner.Restore(len(was.Messages) > 0, was.Running)
+	node := s.plan.Node(was.Node)
+	return runner.Restore(!node.IsSetup() && node.Purpose != plan.ToFailFirst, was.Running)
 }
 
 // redoSetups runs those that had ended, for the scratch that they make. What they did
@@ -83,7 +84,7 @@ func (s *setup) redoSetups(ctx context.Context, gate *tools.Gate, runner *shell.
 		return q.Requests[0].Action == policy.Write || slices.ContainsFunc(was.Approvals, func(a trace.Approval) bool { return a.Granted && a.Covers(q.Requests[0]) }), nil
 	}
 	for _, node := range s.plan.Nodes {
-		if node.Kind != plan.KindCommand || node.ID == was.Node && was.Left == nil {
+		if !node.IsSetup() || node.ID == was.Node && was.Left == nil {
 			break
 		}
 		ran, err := runner.Setup(ctx, node.ID, node.Program)

@@ -72,11 +72,14 @@ func (s *setup) resume(ctx context.Context, id string, opts ResumeOptions) (*tra
 	}
 	if s.plan != nil {
 		s.plan = new(*s.plan)
-		s.plan.Limits = s.past.plan.Limits // They may have been raised.
+		s.plan.Limits, s.plan.Nodes = s.past.plan.Limits, slices.Clone(s.plan.Nodes) // They may have been raised.
+		for i, node := range s.past.plan.Nodes {
+			s.plan.Nodes[i].Limits = node.Limits
+		}
 	} else if s.plan, err = revive(s.past, opts.Inputs); err != nil {
 		return nil, err
 	}
-	if err := raiseLimits(s.plan, opts.Limits); err != nil {
+	if err := raiseLimits(s.plan, opts.Limits, was); err != nil {
 		return nil, err
 	}
 	if forks {
@@ -126,19 +129,30 @@ func (o *ResumeOptions) admits(run *trace.State, forks bool) (bool, error) {
 	case forks:
 		return true, nil
 	case end.Outcome == trace.Limit:
-		return o.Limits != plan.Limits{} && end.Reason != "stall" || end.Reason == trace.MaxCost, nil
+		return o.Limits != plan.Limits{} && !slices.Contains([]string{"stall", "route", "revisions"}, end.Reason) || end.Reason == trace.MaxCost, nil
 	case end.Outcome == trace.Waits:
 		return o.Answer != nil || o.Approver != nil, nil
 	}
 	return run.Ended.Outcome.Resumable(), nil
 }
 
-// raiseLimits gives a plan those of some limits that are set.
-func raiseLimits(p *plan.Plan, to plan.Limits) error {
+// raiseLimits gives a plan those of some limits that are set. If the run has ended at such a limit of a stage, that stage gets it instead.
+func raiseLimits(p *plan.Plan, to plan.Limits, run *trace.State) error {
 	if to.Attempts != 0 {
 		return refuse("attempts shape a run's graph, and cannot be changed: give more with --say")
 	}
-	p.Limits = p.Limits.With(to)
+	raised := p.Limits.With(to)
+	if stage := run.Ended.Stage; stage != "" {
+		p.Nodes = slices.Clone(p.Nodes)
+		for i, node := range p.Nodes {
+			if node.Stage == stage {
+				p.Nodes[i].Limits = node.Limits.With(to)
+			}
+		}
+		// The task's own are not lowered by that.
+		raised = p.Limits.AtLeast(to)
+	}
+	p.Limits = raised
 	if p.Most == nil {
 		return nil
 	}
@@ -156,12 +170,13 @@ func (s *setup) fork(from *int) (err error) {
 	was := s.past.state
 	if from != nil && (*from < 0 || *from > len(was.Turns)) {
 		return refuse("run %s has no step %d: --from takes 0 to %d", was.Run, *from, len(was.Turns))
-	} else if len(was.Messages) == 0 {
+	} else if was.Lead == "" {
 		return refuse("run %s never reached its agent: resume it, or run its task again", was.Run)
 	}
 	// No branch ever moves, and the first run has that name or may come to.
 	if c := s.plan.Commit; c != nil && c.Branch != "" {
-		s.plan.Commit = &plan.Commit{Name: c.Name, Email: c.Email, Message: c.Message, Branch: c.Branch + "-" + s.id}
+		s.plan.Commit = new(*c)
+		s.plan.Commit.Branch += "-" + s.id
 	}
 	if from != nil {
 		s.past.events = trace.Through(s.past.events, *from)

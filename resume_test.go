@@ -79,7 +79,9 @@ func TestAStallIsSeenAcrossResumes(t *testing.T) {
 	h, p := compile(t, func(w http.ResponseWriter, r *http.Request) {
 		stream(w, callDelta(strings.Count(body(r), `"tool_call_id"`), "read", `{"path":"f1"}`), finish(10, 5))
 	}, "", "", filesOf(64))
-	describe := func(s *trace.State) string { return fmt.Sprint(s.Ended.Reason, len(s.Turns), len(s.Messages)) }
+	describe := func(s *trace.State) string {
+		return fmt.Sprint(s.Ended.Reason, len(s.Turns), len(s.Talk(s.Lead).Messages))
+	}
 	want := describe(run(t, h, p))
 	if got := describe(inPieces(t, h, p, 1)); got != want || !strings.HasPrefix(want, "stall") {
 		t.Errorf("got %s, and undisturbed %s", got, want)

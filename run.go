@@ -18,14 +18,13 @@ import (
 	"hrun/eval/plan"
 	"hrun/internal/mask"
 	"hrun/loop"
-	"hrun/tools"
 	"hrun/trace"
 )
 
 // RunOptions are the operator's part in a run.
 type RunOptions struct {
-	// Approver answers ask rules. Without one, a run that meets one ends as waiting.
-	Approver tools.Approver
+	// Approver answers ask rules and gates. Without one, a run that meets one ends as waiting.
+	Approver loop.Approver
 	// Observe, if set, sees every event as it happens.
 	Observe func(trace.Event)
 	// Sandbox is the level at which programs run. The default is the best that
@@ -40,6 +39,9 @@ type RunOptions struct {
 // is in the state. An error means that it did not start, as a [*RefusedError] does, or that its trace
 // could not be stored whole.
 func (h *Harness) Run(ctx context.Context, p *plan.Plan, opts RunOptions) (*trace.State, error) {
+	if len(p.DependsOn) > 0 {
+		return nil, refuse("the task %s depends on others, so it runs in a batch with them", p.Task)
+	}
 	if err := preflight([]*plan.Plan{p}, false); err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func run(t *testing.T, h *hrun.Harness, p *plan.Plan) *trace.State {
 		return new(trace.State)
 	}
 	stored, err := h.Load(live.Run)
-	if err != nil || len(stored.Messages) != len(live.Messages) {
+	if err != nil || len(stored.Talk(stored.Lead).Messages) != len(live.Talk(live.Lead).Messages) {
 		t.Errorf("the stored run differs from the live one (%v)", err)
 		return live
 	}
@@ -193,7 +193,7 @@ func TestALongRunKeepsItsPrefix(t *testing.T) {
 		if s.Ended.Outcome != trace.Done || len(s.Calls) != 1000 || share < 0.95 || m.overflows > 0 {
 			t.Errorf("%+v after %d calls and %d overflows", s.Ended, len(s.Calls), m.overflows)
 		}
-		if notes := s.Messages[1].Text; !strings.Contains(notes, "I have read") || s.Calls[0].Text != filesOf(size)["f1"] {
+		if notes := s.Talk(s.Lead).Messages[1].Text; !strings.Contains(notes, "I have read") || s.Calls[0].Text != filesOf(size)["f1"] {
 			t.Errorf("the history goes on with %q, or the trace has lost a result", notes)
 		}
 	}

@@ -22,7 +22,7 @@ func (w *work) Outstanding(ctx context.Context) (uncommitted, barred []string, e
 	if !w.IsRepository() {
 		return w.Changed(), nil, nil
 	}
-	status, err := w.Status(ctx)
+	status, err := w.Status(ctx, func(string) bool { return false })
 	return status.Lines, status.Barred, err
 }
 

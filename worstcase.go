@@ -12,6 +12,8 @@ import (
 type WorstCase struct {
 	Runs  int `json:"runs"`
 	Steps int `json:"steps"`
+	// Visits counts the nodes that the runs can enter.
+	Visits int `json:"visits"`
 	// Cost is in dollars, and leaves out the Unbounded runs, whose price or window is not known.
 	Cost      float64 `json:"cost"`
 	Unbounded int     `json:"runs_of_unknown_cost"`
@@ -33,7 +35,10 @@ func Worst(plans []*plan.Plan) WorstCase {
 			bySteps := float64(p.Limits.Steps) * max(facts.Price.AtWorst(facts.Window-output, output), facts.Price.AtWorst(facts.Window, 0))
 			cost, known = max(cost, adapters.Tighter(byTokens, bySteps)), known && byTokens+bySteps > 0
 		}
-		switch w.Steps += p.Limits.Steps; {
+		if w.Visits = min(w.Visits+p.MostVisits(), plan.Countless); p.FirstAgent() != nil || len(p.Providers) > 0 {
+			w.Steps += p.Limits.Steps
+		}
+		switch {
 		case p.Limits.Cost > 0 && (!known || p.Limits.Cost < cost):
 			w.Cost += p.Limits.Cost
 		case known:

@@ -54,9 +54,9 @@ func (u *unit) attachments(f field) []plan.Attachment {
 }
 
 // Prompt returns an agent's first message, with its attachments.
-func Prompt(agent *plan.Agent) (*adapters.Message, error) {
-	message := &adapters.Message{Role: adapters.User, Text: agent.Prompt}
-	for _, a := range agent.Attach {
+func Prompt(text string, attachments []plan.Attachment) (*adapters.Message, error) {
+	message := &adapters.Message{Role: adapters.User, Text: text}
+	for _, a := range attachments {
 		if hash, err := attach(lang.OS{}, a, message); err != nil {
 			return nil, fmt.Errorf("%s cannot be attached: %w", a.Path, err)
 		} else if hash != a.Hash {

@@ -39,9 +39,9 @@ func Bind(p *plan.Plan, opts Options) (problems lang.Problems) {
 			*most = most.Within(*p.Most)
 		}
 		attempts, cost := p.Limits.Attempts, p.Limits.Cost
-		p.Most, p.Limits = most, p.Limits.Within(*most)
+		p.Most, p.Limits = most, applicable(p.Limits.Within(*most), p)
 		// Attempts are in the graph, so too many are an excess.
-		if p.Limits.Attempts = attempts; c.Catalog.IsFree(p.Providers[p.FirstAgent().Provider]) {
+		if p.Limits.Attempts = attempts; c.Catalog.costsNothing(p) {
 			p.Limits.Cost = cost
 		}
 	}

@@ -31,8 +31,8 @@ type ToolInfo struct {
 	Commits bool
 }
 
-// Catalog is what the program provides. The loop's own tools, give_up and
-// finish, are not part of it.
+// Catalog is what the program provides. Of the loop's own tools it has
+// delegate alone, to which rules apply.
 type Catalog struct {
 	// Describe, if set, returns what is known of a provider's model.
 	Describe  func(adapters.Config) adapters.Facts
@@ -50,6 +50,11 @@ func (c *Catalog) IsFree(provider adapters.Config) bool {
 	return provider.Price == nil && slices.ContainsFunc(c.Providers, func(t adapters.Type) bool {
 		return t.Name == provider.Type && !slices.Contains(t.Fields, "base_url")
 	})
+}
+
+// costsNothing reports whether each conversation of a plan starts with a free provider.
+func (c *Catalog) costsNothing(p *plan.Plan) bool {
+	return !slices.ContainsFunc(p.Leads(), func(name string) bool { return !c.IsFree(p.Providers[name]) })
 }
 
 // Options are the inputs beside the files.

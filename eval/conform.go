@@ -26,16 +26,26 @@ const maxFaults = 10
 // with every optional field that was left out set to its default, or to null.
 // Nothing is converted: "3" is no number. The error is worded for the model.
 func Conform(out *plan.Output, args json.RawMessage) (json.RawMessage, error) {
+	return conform(out, args, false)
+}
+
+// Extract is [Conform] for what a program prints. It leaves out the fields that the type lacks.
+func Extract(out *plan.Output, printed string) (json.RawMessage, error) {
+	return conform(out, json.RawMessage(strings.TrimPrefix(printed, "\uFEFF")), true)
+}
+
+func conform(out *plan.Output, args json.RawMessage, lenient bool) (json.RawMessage, error) {
 	c, err := parseOutput(out)
 	if err != nil {
 		return nil, err
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, args); err != nil || compact.Bytes()[0] != '{' {
-		return nil, errors.New("the arguments must be one JSON object")
+		return nil, errors.New(map[bool]string{false: "the arguments", true: "it"}[lenient] + " must be one JSON object")
 	}
-	var f faults
-	result := f.conform(c, compact.Bytes(), "")
+	found := faults{lenient: lenient}
+	result := found.conform(c, compact.Bytes(), "")
+	f := found.all
 	if len(f) > maxFaults {
 		f = append(f[:maxFaults], fmt.Sprintf("and %d more", len(f)-maxFaults))
 	}
@@ -55,9 +65,14 @@ func parseOutput(out *plan.Output) (constraint, error) {
 }
 
 // faults are the ways in which a value misses its type.
-type faults []string
+type faults struct {
+	all     []string
+	lenient bool
+}
 
-func (f *faults) addf(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+func (f *faults) addf(format string, args ...any) {
+	f.all = append(f.all, fmt.Sprintf(format, args...))
+}
 
 // conform returns compact, valid JSON with its defaults filled in.
 func (f *faults) conform(c constraint, doc json.RawMessage, path string) string {
@@ -110,7 +125,7 @@ func (f *faults) mapping(c constraint, doc json.RawMessage, path string) string 
 		path += "."
 	}
 	for _, key := range keys {
-		if !c.HasAttribute(key) {
+		if !c.HasAttribute(key) && !f.lenient {
 			names := slices.Sorted(maps.Keys(c.AttributeTypes()))
 			f.addf("there is no field %s%s (the fields are %s)", path, key, cmp.Or(suggest.List(names, "and"), "none"))
 		}

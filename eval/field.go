@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"hrun/eval/plan"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/hashicorp/hcl/v2"
@@ -36,6 +38,9 @@ type field struct {
 	// plain is set for a list that is written as literal strings. Most are, and
 	// walking one through cty costs more than all else that is done with it.
 	plain bool
+	// late holds the parts that use run-time values: under "" the whole, or else a map's
+	// elements. The value has each as it was written.
+	late map[string]*plan.Template
 }
 
 func (f field) at() place { return place{f.file, f.expr.Range()} }
@@ -174,6 +179,24 @@ func (f field) texts() []string {
 	return texts
 }
 
+// referent is the name of a known reference, or "".
+func (f field) referent() string {
+	if !f.known() {
+		return ""
+	}
+	return refOf(f.value).name
+}
+
+// names are those of the known references in a list, each once.
+func (f field) names() (names []string) {
+	for _, item := range f.items() {
+		if item.known() && !slices.Contains(names, refOf(item.value).name) {
+			names = append(names, refOf(item.value).name)
+		}
+	}
+	return names
+}
+
 // textMap holds the strings of a map, or is nil if there are none.
 func (f field) textMap() map[string]string {
 	var texts map[string]string
@@ -193,6 +216,9 @@ func (s scope) read(b *lang.Block, name string) field {
 		return field{name: name}
 	}
 	f := field{name: name, file: attr.File, expr: attr.Expr}
+	if attr.Field.Late && s.isLate(attr.Expr) {
+		return s.readLate(f, attr)
+	}
 	if list, ok := attr.Expr.(*hclsyntax.TupleConsExpr); ok && attr.Field.Type == lang.Strings && !s.dry {
 		if values := plainStrings(list); values != nil {
 			for _, value := range values {
@@ -247,6 +273,10 @@ func (u *unit) typed(f field, t lang.Type) cty.Value {
 		return u.typedList(f, "strings", func(item field) cty.Value { return u.primitive(item, cty.String, "a string") })
 	case lang.Providers:
 		return u.typedList(f, "providers", func(item field) cty.Value { return u.reference(item, lang.ProviderBlock) })
+	case lang.Agents:
+		return u.typedList(f, "agents", func(item field) cty.Value { return u.reference(item, lang.AgentBlock) })
+	case lang.Tasks:
+		return u.typedList(f, "tasks", func(item field) cty.Value { return u.reference(item, lang.TaskBlock) })
 	case lang.Policies:
 		return u.typedList(f, "policies", func(item field) cty.Value { return u.reference(item, lang.PolicyBlock) })
 	case lang.Tools:
@@ -338,6 +368,14 @@ func (u *unit) element(f field, typed func(field) cty.Value) cty.Value {
 		return cty.DynamicVal
 	}
 	return typed(f)
+}
+
+// oneOf holds a known string to some choices.
+func (u *unit) oneOf(f field, choices ...string) cty.Value {
+	if f.known() && !slices.Contains(choices, f.text()) {
+		return u.invalid(f, "%s cannot be %q.%s", f.name, f.text(), suggest.Advice(f.text(), choices))
+	}
+	return f.value
 }
 
 // reference holds a value to being a reference of one kind.

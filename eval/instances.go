@@ -19,8 +19,10 @@ const maxInstances = 250_000
 // The names under which an instance sees its element and its combination.
 const eachRoot, matrixRoot = "each", "matrix"
 
-// isShaping reports whether a field or block of a task says which instances it has.
-func isShaping(name string) bool { return name == "for_each" || name == "trials" || name == matrixRoot }
+// isShaping reports whether a field or block of a task says which instances it has, or is the same for all.
+func isShaping(name string) bool {
+	return name == "for_each" || name == "trials" || name == matrixRoot || name == "depends_on"
+}
 
 // choice is one element of for_each, or one value of an axis.
 type choice struct {
@@ -39,13 +41,13 @@ type dimension struct {
 
 // shape is a task's instances, of which there is one for each combination of choices and each trial.
 type shape struct {
-	dimensions []dimension
-	trials     field
+	dimensions        []dimension
+	trials, dependsOn field
 }
 
 func (u *unit) shapeOf(d *decl, defaults *settings) (s shape, known bool) {
 	given := u.layOver(defaults, u.settings(d.block, scope{unit: u, shaping: true}))
-	s.trials, known = given.field("trials"), !given.uncertain
+	s.trials, s.dependsOn, known = given.field("trials"), given.field("depends_on"), !given.uncertain
 	if each := given.field("for_each"); !each.unset() {
 		s.dimensions = append(s.dimensions, u.dimension("", each))
 	}
@@ -147,18 +149,27 @@ func (s shape) instance(name string, picked []choice) (id plan.Instance, iterato
 	return id, iterators
 }
 
+// evaluateTask gives a task its plans, unless it has them. It is needed at from.
+func (u *unit) evaluateTask(d *decl, from place, defaults *inherited) {
+	u.once(d, from, func() { d.plans = u.instances(d, defaults) })
+}
+
 // instances returns the plans of a task, less those of which some is unknown and that are not for review.
 func (u *unit) instances(d *decl, defaults *inherited) (plans []*plan.Plan) {
 	s, known := shape{}, true
 	if len(defaults.shaping.keys) > 0 || shapes(d.block) {
 		s, known = u.shapeOf(d, defaults.shaping)
 	}
+	for _, name := range s.dependsOn.names() {
+		u.evaluateTask(u.names[address{lang.TaskBlock, name}], s.dependsOn.at(), defaults)
+	}
+	d.many = len(s.dimensions) > 0 || s.trials.count() > 1
 	tally, made := newTally(u), false
 	compile := func(picked []choice) (*plan.Plan, plan.Instance) {
 		id, iterators := s.instance(d.name, picked)
 		in := scope{unit: u, iterators: iterators}
 		shared := len(u.reads)
-		p := u.task(d, id, in, defaults.under(in))
+		p := u.task(d, id, in, defaults.under(in), s.dependsOn)
 		// What one instance reads is no input of the others.
 		if len(s.dimensions) > 0 {
 			for _, read := range u.reads[shared:] {

@@ -69,44 +69,41 @@ func (u *unit) fallbacks(own string, f field) (names []string) {
 	return names
 }
 
-// withFallbacks returns a provider and all that it can fall back on, directly or
-// through others. The first names the rest, in order. It is nil if one is unknown.
-func (u *unit) withFallbacks(name string, first adapters.Config) map[string]adapters.Config {
-	all := map[string]adapters.Config{name: first}
+// use adds a provider to a plan, with all that it can fall back on, directly or through
+// others. It names the rest, in order. It reports false if one is unknown.
+func (u *unit) use(p *plan.Plan, name string, first adapters.Config) bool {
+	if p.Providers == nil {
+		p.Providers = map[string]adapters.Config{}
+	}
 	var order []string
 	for todo := slices.Clone(first.Fallback); len(todo) > 0; todo = todo[1:] {
-		if _, seen := all[todo[0]]; seen {
+		if todo[0] == name || slices.Contains(order, todo[0]) {
 			continue
 		}
 		next := u.names[address{lang.ProviderBlock, todo[0]}].provider
 		if next == nil {
-			return nil
+			return false
 		}
-		config := *next
-		todo, config.Fallback = append(todo, config.Fallback...), nil
-		all[todo[0]], order = config, append(order, todo[0])
+		if _, has := p.Providers[todo[0]]; !has {
+			config := *next
+			config.Fallback = nil
+			p.Providers[todo[0]] = config
+		}
+		todo, order = append(todo, next.Fallback...), append(order, todo[0])
 	}
 	first.Fallback = order
-	all[name] = first
-	return all
+	p.Providers[name] = first
+	return true
 }
 
-// checkModels refuses what one of a task's models is known not to allow.
-func (u *unit) checkModels(t *task, p *plan.Plan, agent *plan.Agent) {
-	if p.Limits.Cost == 0 {
-		return
-	}
-	// A ceiling's limit that cannot be held is for review to report. A script spends nothing, and needs none.
-	if t.values["limits.cost"].imposed {
-		if u.Catalog.IsFree(p.Providers[agent.Provider]) {
-			p.Limits.Cost = 0
-		}
-		return
-	}
-	for _, name := range append([]string{agent.Provider}, p.Providers[agent.Provider].Fallback...) {
-		if cfg := p.Providers[name]; cfg.Price == nil && (u.Catalog.Describe == nil || u.Catalog.Describe(cfg).Price == nil) {
-			u.errorf(t.get("limits.cost").at(), "No price for the model", "A limit on cost needs a price, and that of %s is not known. "+
-				"Give its provider block one, as price { input, output } in dollars for a million tokens, or set limits { tokens }.", name)
+// checkPrices refuses a limit on cost over providers, or fallbacks of theirs, whose price is not known.
+func (u *unit) checkPrices(p *plan.Plan, limit field, providers []string) {
+	for _, first := range providers {
+		for _, name := range append([]string{first}, p.Providers[first].Fallback...) {
+			if cfg, has := p.Providers[name]; has && cfg.Price == nil && (u.Catalog.Describe == nil || u.Catalog.Describe(cfg).Price == nil) {
+				u.errorf(limit.at(), "No price for the model", "A limit on cost needs a price, and that of %s is not known. "+
+					"Give its provider block one, as price { input, output } in dollars for a million tokens, or set limits { tokens }.", name)
+			}
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -50,8 +49,9 @@ func (u *unit) setup(b instance) *setup {
 func (u *unit) program(r *reader) *plan.Program {
 	command, script := r.read("command"), u.script(r)
 	dir, timeout, env := r.read("dir"), r.read("timeout"), r.read("env")
-	p := &plan.Program{Command: command.texts(), Script: script.text(), Timeout: timeout.duration(), Env: env.textMap()}
+	p := &plan.Program{Command: command.texts(), Script: script.text(), Timeout: timeout.duration(), Env: env.textMap(), LateEnv: env.late}
 	grants, certain := r.scope.children(r.Block)
+	grants = slices.DeleteFunc(grants, func(b instance) bool { return b.Schema.Name != "allow" })
 	for _, b := range grants {
 		lists, known := u.rules(b)
 		p.Allow, certain = append(p.Allow, lists...), certain && known
@@ -63,7 +63,7 @@ func (u *unit) program(r *reader) *plan.Program {
 
 	switch {
 	case command.unset() && script.unset():
-		if !r.Damaged && (!dir.unset() || !timeout.unset() || !env.unset() || len(grants) > 0) && r.Attr("expr") != nil {
+		if !r.Damaged && (!dir.unset() || !timeout.unset() || !env.unset() || len(grants) > 0) && (r.Attr("expr") != nil || len(r.Blocks) > len(grants)) {
 			u.errorf(placeOf(r.Block), "No program", "dir, timeout, env and allow are for a command or a script, and this block has neither.")
 		}
 		return nil
@@ -125,16 +125,4 @@ func (u *unit) script(r *reader) field {
 		u.invalid(f, "bash cannot read line %d of it: %s.", mistake.Pos.Line(), mistake.Text)
 	}
 	return f
-}
-
-// sameProgram reports whether two programs differ only in where they are written.
-func sameProgram(a, b *plan.Program) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	x, y := *a, *b
-	x.Allow, y.Allow = nil, nil
-	return reflect.DeepEqual(x, y) && slices.EqualFunc(a.Allow, b.Allow, func(l, m policy.List) bool {
-		return l.Action == m.Action && slices.EqualFunc(l.Patterns, m.Patterns, func(p, q policy.Pattern) bool { return p.Text == q.Text })
-	})
 }

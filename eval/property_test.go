@@ -100,8 +100,43 @@ task "t" {
     content { expr = @"local.l != nil && i.value != nil"@ }
   }
 }
+agent "g" {
+  description = @"d"@
+  agents = @[agent.g]@
+  provider = @provider.s@
+  critic "c" {
+    every = @2@
+    on_fail = @"abort"@
+    judge { rubric = @"r"@ }
+  }
+}
+task "staged" {
+  depends_on = @[task.t]@
+  when = @"task.t.outcome == 'done'"@
+  provider = provider.p
+  stage "a" {
+    prompt = "${@task.t.answer@} ${@diff@}"
+    agents = @[agent.g]@
+    user { turns = @["u"]@ }
+    retry { mode = @"fresh"@ }
+    verify "v" {
+      vote = @"any"@
+      judge { rubric = @"r"@ }
+      verify "w" { expr = @"true"@ }
+    }
+  }
+  stage "b" {
+    command = ["x"]
+    env = { A = @stage.a.answer@, B = stage.a.answer }
+    route {
+      to = @stage.a@
+      max = @1@
+      when = @"!stage.b.ok"@
+    }
+  }
+}
 `
-	atoms := []string{"null", "true", "0", "1/0", `""`, `"read"`, "[]", "{}", "provider.p", "policy.y", "toolset.git", "toolset.z", "string", "local.l",
+	atoms := []string{"null", "true", "0", "1/0", `""`, `"read"`, "[]", "{}", "provider.p", "policy.y", "toolset.git", "toolset.z", "stage.a", "task.t", "agent.g", "diff", "string", "local.l",
 		"var.v", "var.open", "var", "tostring(null)", `toset(["a"])`, `tomap({ a = "b" })`, "tolist([])", "upper(var.open)", "(true ? null : provider.p)"}
 	rapid.Check(t, func(t *rapid.T) {
 		parts := strings.Split(file, "@")

@@ -9,7 +9,7 @@ import (
 	"hrun/lang"
 )
 
-// ref is what provider.x, policy.x and toolset.x evaluate to. It is opaque to
+// ref is what provider.x, policy.x and the like evaluate to. It is opaque to
 // expressions, so it can be passed around but never made from text.
 type ref struct {
 	address
@@ -24,6 +24,9 @@ func (*ref) MarshalJSON() ([]byte, error) { return nil, errors.New("a reference 
 var (
 	providerType = refType("provider", nil)
 	policyType   = refType("policy", nil)
+	agentType    = refType("agent", nil)
+	taskType     = refType("task", nil)
+	stageType    = refType("stage", nil)
 	toolsetType  = refType("tool set", func(from cty.Type) func(cty.Value, cty.Path) (any, error) {
 		if from != cty.String {
 			return nil
@@ -46,6 +49,12 @@ func typeOfRefs(kind *lang.Schema) cty.Type {
 		return providerType
 	case lang.PolicyBlock:
 		return policyType
+	case lang.AgentBlock:
+		return agentType
+	case lang.TaskBlock:
+		return taskType
+	case lang.StageBlock:
+		return stageType
 	}
 	return toolsetType
 }

@@ -31,6 +31,8 @@ type scope struct {
 	shaping bool
 	// varies, if set, learns whether an expression uses each or matrix.
 	varies *bool
+	// waiting, if set, gets what is left to check once the task is known.
+	waiting *[]deferred
 }
 
 func (u *unit) scope() scope { return scope{unit: u} }
@@ -88,7 +90,7 @@ func (s scope) context(attr *lang.Attr) (ctx *hcl.EvalContext, sound bool) {
 			ctx.Variables[root] = iterator
 			continue
 		}
-		if kind == nil || s.constant {
+		if kind == nil || s.constant || kind == lang.TaskBlock && len(t) > 2 {
 			s.unknownRoot(attr, t, at)
 			ctx.Variables[root] = cty.DynamicVal
 			continue
@@ -176,7 +178,7 @@ func (u *unit) unknownName(a address, at place) {
 // declaredAs returns something that can be referred to and has this name.
 func (u *unit) declaredAs(name string) *address {
 	for _, kind := range lang.Top.Blocks {
-		if kind.Root != "" && slices.Contains(u.namesOf(kind), name) {
+		if kind.Root != "" && kind != lang.TaskBlock && slices.Contains(u.namesOf(kind), name) {
 			return &address{kind, name}
 		}
 	}
@@ -187,6 +189,10 @@ func (s scope) unknownRoot(attr *lang.Attr, t hcl.Traversal, at place) {
 	root := t.RootName()
 	if s.constant {
 		s.errorf(at, "Reference not allowed here", "A variable's own fields cannot refer to anything. Put text in quotes, and compute values in locals.")
+		return
+	}
+	if slices.Contains(lateRoots, root) {
+		s.lateHere(root, at)
 		return
 	}
 	if slices.ContainsFunc(s.Files, func(f *lang.File) bool { return slices.Contains(f.Foreign, root) }) {

@@ -1,7 +1,10 @@
 package eval
 
 import (
+	"reflect"
 	"slices"
+
+	"hrun/eval/check"
 
 	"hrun/eval/plan"
 
@@ -11,7 +14,7 @@ import (
 	"hrun/policy"
 )
 
-// settings are what a task or defaults block says, evaluated and checked.
+// settings are what a task, defaults, stage or agent block says, evaluated and checked.
 type settings struct {
 	// values are the settings of which one wins, by keys such as "prompt",
 	// "limits.steps" and `verify "x"`. keys lists them in the order written.
@@ -21,6 +24,8 @@ type settings struct {
 	expected []expectation
 	policies []address
 	rules    []policy.List
+	// routes are a stage's.
+	routes []*route
 	// uncertain is set if something in them is unknown.
 	uncertain bool
 }
@@ -31,8 +36,15 @@ type setting struct {
 	at     place
 	output *output
 	check  *verify
-	setup  *setup
-	waiver *plan.Waiver
+	critic *critic
+	user   *user
+	when   *plan.Expr
+	// stages stand under the key "prompt", whose place they take.
+	stages []*stage
+	// waiting is what is left to check of it once its task is known.
+	waiting []deferred
+	setup   *setup
+	waiver  *plan.Waiver
 	// imposed is set for a limit that a ceiling has filled in.
 	imposed bool
 	// damaged is set for a block whose fields a mistake has hidden.
@@ -70,7 +82,7 @@ func (s *settings) addUp(other *settings) {
 	s.uncertain = s.uncertain || other.uncertain
 }
 
-// settings reads a task or defaults block.
+// settings reads a task, defaults, stage or agent block.
 func (u *unit) settings(b *lang.Block, in scope) *settings {
 	s := &settings{}
 	u.readFields(s, "", instance{Block: b, scope: in})
@@ -82,13 +94,30 @@ func (u *unit) settings(b *lang.Block, in scope) *settings {
 			into = &settings{}
 		}
 		name := child.Schema.Name
-		if name == "allow" || name == "ask" || name == "deny" {
+		if name == "allow" && b.Schema == lang.StageBlock {
+			continue // It is the program's.
+		} else if name == "allow" || name == "ask" || name == "deny" {
 			rules, certain := u.rules(child)
 			into.addUp(&settings{rules: rules, uncertain: !certain})
 			continue
 		}
 		whole := &setting{at: placeOf(child.Block), damaged: child.Damaged}
-		switch name {
+		switch child.scope.waiting = &whole.waiting; name {
+		case "stage":
+			u.addStage(into, child)
+		case "route":
+			r := u.route(child)
+			into.routes, into.uncertain = append(into.routes, r), into.uncertain || r.uncertain
+		case "user":
+			whole.user = u.user(child)
+			into.uncertain = into.uncertain || whole.user.uncertain
+			into.set(name, whole)
+		case "critic":
+			whole.critic = u.critic(child)
+			into.uncertain = into.uncertain || whole.critic.uncertain
+			if child.name != "" {
+				into.set(plan.Key(name, child.name), whole)
+			}
 		case "expect":
 			into.addUp(&settings{expected: u.expectations(child)})
 		case "waive":
@@ -106,10 +135,6 @@ func (u *unit) settings(b *lang.Block, in scope) *settings {
 		case "verify":
 			whole.check = u.verify(child)
 			into.uncertain = into.uncertain || whole.check.uncertain
-			if child.discard || child.name == "" || b.Schema == lang.DefaultsBlock {
-				// No task may ever check this one against its own output.
-				u.typeCheck(whole.check, cty.DynamicPseudoType)
-			}
 			if child.name != "" {
 				into.set(plan.Key(name, child.name), whole)
 			}
@@ -117,23 +142,33 @@ func (u *unit) settings(b *lang.Block, in scope) *settings {
 			into.set(name, whole)
 			u.readFields(into, name+".", child)
 		}
+		if child.discard || child.name == "" && child.Schema.Naming != lang.Unnamed || b.Schema == lang.DefaultsBlock {
+			// No task may ever check this one against its own types.
+			anyTask().check(whole.waiting)
+		}
 	}
 	return s
 }
 
 func (u *unit) readFields(s *settings, prefix string, b instance) {
 	for _, attr := range b.Attrs {
-		if prefix == "" && isShaping(attr.Name) != b.scope.shaping {
+		if prefix == "" && (isShaping(attr.Name) != b.scope.shaping || b.Schema == lang.StageBlock && slices.Contains(programFields, attr.Name)) {
 			continue
 		}
-		key := prefix + attr.Name
+		key, value := prefix+attr.Name, new(setting)
+		if b.scope.waiting = &value.waiting; attr.Field.Type == lang.Check {
+			when := b.scope.condition(attr, check.Scope{})
+			value.when, value.at, s.uncertain = when.Expr, place{attr.File, attr.Expr.Range()}, s.uncertain || when.uncertain
+			s.set(key, value)
+			continue
+		}
 		f := b.scope.read(b.Block, attr.Name)
 		if f.known() {
 			f.value = u.checkValue(key, f)
 		} else if u.Review && f.uncertain() && slices.Contains(wordsOnly, key) {
 			f.value = cty.StringVal("(not known)")
 		}
-		s.uncertain = s.uncertain || (!b.scope.shaping || key == "trials") && f.uncertain()
+		s.uncertain = s.uncertain || (!b.scope.shaping || key == "trials" || key == "depends_on") && f.uncertain()
 		switch {
 		case f.unset():
 		case attr.Field.Type == lang.Policies:
@@ -143,7 +178,8 @@ func (u *unit) readFields(s *settings, prefix string, b instance) {
 				}
 			}
 		default:
-			s.set(key, &setting{field: f, at: f.at()})
+			value.field, value.at = f, f.at()
+			s.set(key, value)
 		}
 	}
 }
@@ -211,9 +247,17 @@ func (s *setting) agrees(other *setting) bool {
 	case s.output != nil:
 		return s.output.plan == nil || other.output.plan == nil || s.output.plan.Type == other.output.plan.Type
 	case s.setup != nil:
-		return s.setup.uncertain || other.setup.uncertain || sameProgram(s.setup.program, other.setup.program)
+		return s.setup.uncertain || other.setup.uncertain || s.setup.program.SameAs(other.setup.program)
 	case s.check != nil:
 		return s.check.agrees(other.check)
+	case s.critic != nil:
+		return s.critic.agrees(other.critic.verify) && s.critic.every == other.critic.every && s.critic.max == other.critic.max
+	case s.user != nil:
+		return s.user.uncertain || other.user.uncertain || reflect.DeepEqual(s.user.User, other.user.User)
+	case s.when != nil:
+		return reflect.DeepEqual(s.when, other.when)
+	case s.stages != nil || other.stages != nil:
+		return false
 	case s.unset() || s.uncertain() || other.uncertain():
 		return true
 	}

@@ -15,7 +15,7 @@ import (
 
 // wordsOnly are the settings that have no bearing on what a task can reach, so that
 // review needs no value for the variables in them.
-var wordsOnly = []string{"prompt", "system", "description", "commit.message"}
+var wordsOnly = []string{"prompt", "system", "description", "commit.message", "gate.show"}
 
 // waiver reads a waive block.
 func (u *unit) waiver(b instance) *plan.Waiver {
@@ -40,8 +40,17 @@ func (u *unit) sourceOf(t *task, p *plan.Plan) *plan.Source {
 			s.Waivers = append(s.Waivers, *value.waiver)
 		}
 	}
+	for _, stage := range t.stages() {
+		note(plan.Key("stage", stage.name), stage.at)
+		stage.noteAll(plan.Key("stage", stage.name)+" ", note)
+	}
+	for name := range p.Agents {
+		d := u.names[address{lang.AgentBlock, name}]
+		note(plan.Key("agent", name), d.at)
+		d.role.noteAll(plan.Key("agent", name)+" ", note)
+	}
 	for name := range p.Providers {
-		if d := u.names[address{lang.ProviderBlock, name}]; d != nil && u.Model == "" {
+		if d := u.names[address{lang.ProviderBlock, name}]; d != nil && name != u.Model {
 			key := plan.Key("provider", name)
 			note(key, d.at)
 			for _, attr := range d.block.Attrs {
@@ -56,6 +65,13 @@ func (u *unit) sourceOf(t *task, p *plan.Plan) *plan.Source {
 		s.Ceilings = append(s.Ceilings, c.Ceiling)
 	}
 	return s
+}
+
+// noteAll tells where each setting is, under its key with a prefix.
+func (s *settings) noteAll(prefix string, note func(key string, at place)) {
+	for _, key := range s.keys {
+		note(prefix+key, s.values[key].at)
+	}
 }
 
 // undecided returns what review gets of a task that depends on unknown values.
@@ -77,7 +93,7 @@ func (u *unit) policyPlans(defaults *settings) (plans []*plan.Plan) {
 		if len(plans) == 0 {
 			// What is missing or amiss is so only in a task that does not set it.
 			problems := u.problems
-			plans = append(plans, u.task(&decl{at: d.at, block: &lang.Block{Schema: lang.TaskBlock, File: d.at.file, Damaged: true}}, plan.Instance{Name: d.kind.Name}, u.scope(), defaults))
+			plans = append(plans, u.task(&decl{at: d.at, block: &lang.Block{Schema: lang.TaskBlock, File: d.at.file, Damaged: true}}, plan.Instance{Name: d.kind.Name}, u.scope(), defaults, field{}))
 			u.problems = problems
 		}
 	})

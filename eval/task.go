@@ -10,19 +10,18 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"hrun/adapters"
 	"hrun/eval/plan"
 	"hrun/lang"
-	"hrun/lang/suggest"
 	"hrun/policy"
 )
 
 // task is a task's own settings on top of its defaults.
 type task struct {
 	settings
-	id       plan.Instance
-	at       place
-	ceilings []*ceiling
+	id        plan.Instance
+	at        place
+	ceilings  []*ceiling
+	dependsOn field
 }
 
 // get returns a field, or else the schema's default for it, if there is one.
@@ -61,6 +60,9 @@ func limitsOf(get func(key string) field) plan.Limits {
 		Cost:     get("limits.cost").number(),
 		Time:     get("limits.time").duration(),
 
+		Delegations: get("limits.delegations").count(),
+		Depth:       get("limits.depth").count(),
+
 		CommandTime: get("limits.command_time").duration(),
 		Processes:   get("limits.processes").count(),
 		Memory:      get("limits.memory").size(),
@@ -68,13 +70,21 @@ func limitsOf(get func(key string) field) plan.Limits {
 	}
 }
 
+// applicable leaves out the limits on sub-agents, for a plan that has none.
+func applicable(limits plan.Limits, p *plan.Plan) plan.Limits {
+	if len(p.Agents) == 0 {
+		limits.Delegations, limits.Depth = 0, 0
+	}
+	return limits
+}
+
 // task returns an instance's plan, or nil if some of it is unknown and it is not for review.
-func (u *unit) task(d *decl, id plan.Instance, in scope, defaults *settings) *plan.Plan {
+func (u *unit) task(d *decl, id plan.Instance, in scope, defaults *settings, dependsOn field) *plan.Plan {
 	t := u.inherit(d, in, defaults)
-	t.id = id
+	t.id, t.dependsOn = id, dependsOn
 	t.ceilings = u.binding()
 	t.fillLimits(t.ceilings)
-	switch p := u.compileTask(t); {
+	switch p := u.compileTask(d, t); {
 	case p == nil && u.Review:
 		return u.undecided(t)
 	case p != nil && (u.Review || len(t.ceilings) > 0):
@@ -85,7 +95,7 @@ func (u *unit) task(d *decl, id plan.Instance, in scope, defaults *settings) *pl
 	}
 }
 
-func (u *unit) compileTask(t *task) *plan.Plan {
+func (u *unit) compileTask(d *decl, t *task) *plan.Plan {
 	own := u.lists(t)
 	p := &plan.Plan{
 		Version:     plan.Version,
@@ -98,13 +108,15 @@ func (u *unit) compileTask(t *task) *plan.Plan {
 		Workspace:   u.workspace(t),
 		Limits:      limitsOf(t.get),
 		Most:        tightest(t.ceilings),
+		Optional:    t.get("optional").flag(),
 	}
 	if t.values["commit"] != nil {
 		p.Commit = &plan.Commit{
-			Name:    t.get("commit.name").text(),
-			Email:   t.get("commit.email").text(),
-			Message: t.get("commit.message").text(),
-			Branch:  t.get("commit.branch").text(),
+			Name:        t.get("commit.name").text(),
+			Email:       t.get("commit.email").text(),
+			Message:     t.get("commit.message").text(),
+			LateMessage: t.get("commit.message").late[""],
+			Branch:      t.get("commit.branch").text(),
 		}
 	}
 	rules, err := policy.New(p.Policy, policy.Place{Workspace: p.Workspace.Dir, Home: u.Home})
@@ -112,47 +124,26 @@ func (u *unit) compileTask(t *task) *plan.Plan {
 		u.errorf(t.at, "Invalid rules", "%v.", err)
 		return nil
 	}
-	agent := &plan.Agent{System: t.get("system").text(), Prompt: t.get("prompt").text(), Tools: u.offered(t, rules)}
-	agent.Attach = u.attachments(t.get("attach"))
-	agent.Context = plan.Context{Keep: t.get("context.keep").count(), Summarize: t.get("context.summarize").flag()}
-	outputType := cty.NilType
-	if s := t.values["output"]; s != nil {
-		agent.Output, outputType = s.output.plan, s.output.typ
-	} else if u.mayHide(lang.DefaultsBlock.Name) {
-		outputType = cty.DynamicPseudoType
-	}
-	var checks []*verify
-	var setups []*setup
-	for _, key := range t.keys {
-		if check := t.values[key].check; check != nil {
-			u.typeCheck(check, outputType)
-			u.warnOfVacuousGit(check, p.Commit)
-			checks = append(checks, check)
-			if check.Hidden != "" && check.Hidden == p.Workspace.Dir {
-				u.errorf(t.values[key].at, "Hidden folder is the workspace", "The agent would see its files. Keep them in a folder of their own.")
-			}
-		}
-		if setup := t.values[key].setup; setup != nil {
-			setups = append(setups, setup)
-		}
-	}
-	name, provider := u.chooseProvider(t)
-	if provider != nil {
-		agent.Provider, p.Providers = name, u.withFallbacks(name, *provider)
-	}
-	if t.uncertain {
+	b := &builder{unit: u, t: t, p: p, rules: rules}
+	b.layOut()
+	d.result = b.checkTypes()
+	if p.Limits = applicable(p.Limits, p); t.uncertain {
 		return nil
 	}
 	if len(t.expected) > 0 {
-		u.expect(fmt.Sprintf("Task %q", t.id.Name), t.expected, own, policy.Place{Workspace: p.Workspace.Dir, Keys: p.Keys(u.Catalog.Providers)}, agent.Tools)
+		offered := slices.DeleteFunc(u.toolNames(), func(name string) bool { return !p.Offers(name) })
+		u.expect(fmt.Sprintf("Task %q", t.id.Name), t.expected, own, policy.Place{Workspace: p.Workspace.Dir, Keys: p.Keys(u.Catalog.Providers)}, offered)
 	}
 	// A task that leaves its model to the operator can still be reviewed.
-	if p.Providers != nil {
-		u.checkModels(t, p, agent)
-	} else if !u.Review && !u.Modelless || name != "" || !t.get("provider").unset() {
+	if b.modelless && !u.Review && !u.Modelless {
 		return nil
 	}
-	layOut(p, setups, agent, checks)
+	// A ceiling's limit that cannot be held is for review to report. A script spends nothing, and needs none.
+	if limit := t.values["limits.cost"]; limit != nil && !limit.imposed {
+		u.checkPrices(p, limit.field, p.Leads())
+	} else if limit != nil && !b.modelless && u.Catalog.costsNothing(p) {
+		p.Limits.Cost = 0
+	}
 	u.warnOfUnreadable(p)
 	return p
 }
@@ -167,17 +158,16 @@ func (u *unit) inherit(d *decl, in scope, defaults *settings) *task {
 	if d.block.Damaged || u.mayHide(lang.DefaultsBlock.Name) {
 		return t
 	}
-	requireAll := func(schema *lang.Schema, prefix string, at place) {
-		for _, f := range schema.Fields {
-			if f.Required && t.values[prefix+f.Name] == nil {
-				u.missing(at, schema, f.Name)
-			}
-		}
+	if t.values["prompt"] == nil {
+		u.missing(t.at, lang.TaskBlock, "prompt")
 	}
-	requireAll(lang.TaskBlock, "", t.at)
 	for _, schema := range lang.TaskBlock.Blocks {
 		if block := t.values[schema.Name]; block != nil && !block.damaged {
-			requireAll(schema, schema.Name+".", block.at)
+			for _, f := range schema.Fields {
+				if f.Required && t.values[schema.Name+"."+f.Name] == nil {
+					u.missing(block.at, schema, f.Name)
+				}
+			}
 		}
 	}
 	return t
@@ -262,34 +252,4 @@ func (u *unit) warnOfUnreadable(p *plan.Plan) {
 			}
 		}
 	}
-}
-
-// chooseProvider returns a task's provider with its name, or nil if there is
-// none or it is unknown.
-func (u *unit) chooseProvider(t *task) (string, *adapters.Config) {
-	if u.Model != "" {
-		return u.Model, u.model
-	}
-	if f := t.get("provider"); f.known() {
-		d := u.names[refOf(f.value).address]
-		return d.name, d.provider
-	} else if !f.unset() {
-		return "", nil
-	}
-	names := u.namesOf(lang.ProviderBlock)
-	switch {
-	case len(names) == 1:
-		return names[0], u.names[address{lang.ProviderBlock, names[0]}].provider
-	case u.Lenient || u.Modelless || u.mayHide(lang.ProviderBlock.Name) || u.mayHide(lang.DefaultsBlock.Name):
-	case len(names) == 0:
-		u.errorf(t.at, "No provider", "Task %q has no model to talk to. Declare a provider block, or run it with --model TYPE/MODEL.", t.id.Name)
-	default:
-		choices := slices.Clone(names)
-		for i := range choices {
-			choices[i] = "provider." + choices[i]
-		}
-		u.errorf(t.at, "No provider", "Task %q does not say which provider to use. Set provider to %s, or run it with --model TYPE/MODEL.",
-			t.id.Name, suggest.List(choices, "or"))
-	}
-	return "", nil
 }

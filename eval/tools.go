@@ -79,34 +79,50 @@ func (u *unit) expand(f field) (names []string, uncertain bool) {
 	return slices.Compact(names), uncertain
 }
 
-// offered picks the tools that an agent gets, in the catalog's order.
-func (u *unit) offered(t *task, rules *policy.Set) []string {
-	listed := t.get("tools")
-	wanted, uncertain := u.expand(listed)
-	t.uncertain = t.uncertain || uncertain
-	if slices.Contains(wanted, plan.FinishTool) && t.values["output"] == nil && !u.mayHide(lang.DefaultsBlock.Name) {
-		u.invalid(listed, "The finish tool exists only for a task with an output block, and task %q has none.", t.id.Name)
+// offered picks the tools that an agent gets, in the catalog's order. Where the task's agents
+// commit, one that must gets the tools for that, and another only if it lists them.
+func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []string) bool) []string {
+	listed := r.get("tools")
+	wanted, uncertain := b.expand(listed)
+	b.t.uncertain = b.t.uncertain || uncertain
+	if slices.Contains(wanted, plan.FinishTool) && r.values["output"] == nil && !b.mayHide(lang.DefaultsBlock.Name) {
+		b.invalid(listed, "The finish tool exists only for a task with an output block, and task %q has none.", b.t.id.Name)
 	}
-	commit := t.values["commit"]
-	agentCommits := commit != nil && !commit.damaged && t.get("commit.message").unset()
+	delegates := len(r.get("agents").items()) > 0
+	if slices.Contains(wanted, plan.DelegateTool) && !delegates && !r.get("agents").uncertain() {
+		b.invalid(listed, "The delegate tool comes with agents = [agent.NAME], and there are none here.")
+	}
+	commit := b.t.values["commit"]
+	agentCommits := commit != nil && !commit.damaged && b.t.get("commit.message").unset()
 	permits := map[policy.Action]bool{"": true}
-	names := make([]string, 0, len(u.Catalog.Tools))
-	for _, tool := range u.Catalog.Tools {
+	names := make([]string, 0, len(b.Catalog.Tools))
+	for _, tool := range b.Catalog.Tools {
 		if _, asked := permits[tool.Needs]; !asked {
 			permits[tool.Needs] = rules.Permits(tool.Needs)
 		}
 		decision := toolDecision(rules, tool)
-		switch denied := decision.Effect == policy.Deny; {
-		case tool.Commits && agentCommits && denied:
-			u.errorf(commit.at, "The agent cannot commit", "With no message here, the agent commits by itself, but the rule at %s denies a tool that this takes. "+
+		usable, wants := decision.Effect != policy.Deny && permits[tool.Needs], listed.unset() || slices.Contains(wanted, tool.Name)
+		switch {
+		case tool.Name == plan.DelegateTool:
+			wants = delegates
+		case !tool.Commits:
+		case !agentCommits:
+			wants = false
+		case !mustCommit(names):
+		case !usable:
+			b.errorf(commit.at, "The agent cannot commit", "With no message here, the agent commits by itself, but the rule at %s denies a tool that this takes. "+
 				"Set message, so that hrun makes the commit, or change that rule.", decision.Rule)
-		case tool.Commits:
-			if agentCommits {
-				names = append(names, tool.Name)
-			}
-		case !denied && permits[tool.Needs] && (listed.unset() || slices.Contains(wanted, tool.Name)):
+		default:
+			wants = true
+		}
+		if usable && wants {
 			names = append(names, tool.Name)
 		}
 	}
 	return names
+}
+
+// changesFiles reports whether some tools can, under the rules.
+func (c *compiler) changesFiles(tools []string, rules *policy.Set) bool {
+	return rules.Permits(policy.Write) && slices.ContainsFunc(c.Catalog.Tools, func(t ToolInfo) bool { return t.Needs != "" && slices.Contains(tools, t.Name) })
 }

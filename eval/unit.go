@@ -68,6 +68,13 @@ type decl struct {
 	provider *adapters.Config
 	rules    []policy.List
 	tools    []string
+	// role is a sub-agent's.
+	role *settings
+	// A task has plans, and a result of this type for those that depend on it.
+	plans  []*plan.Plan
+	result cty.Type
+	// many is set for one that has instances.
+	many bool
 	// uncertain is set if rules or tools are incomplete.
 	uncertain bool
 }
@@ -109,10 +116,11 @@ func (c *compiler) evaluate(loaded *lang.Unit) outcome {
 	u.each(lang.ProviderBlock, u.provider)
 	u.each(lang.PolicyBlock, u.policy)
 	u.each(lang.ToolsetBlock, func(d *decl) { u.toolset(d, d.at) })
+	u.each(lang.AgentBlock, u.subAgent)
 	defaults := u.inherited()
 	u.each(lang.TaskBlock, func(d *decl) {
-		o.tasks++
-		o.plans = append(o.plans, u.instances(d, defaults)...)
+		u.evaluateTask(d, d.at, defaults)
+		o.tasks, o.plans = o.tasks+1, append(o.plans, d.plans...)
 	})
 
 	u.each(lang.VariableBlock, func(d *decl) { o.variables = append(o.variables, d.name) })

@@ -1,31 +1,23 @@
 package eval
 
 import (
-	"encoding/json"
-	"maps"
-	"reflect"
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-
 	"hrun/eval/check"
 	"hrun/eval/plan"
 	"hrun/lang"
-	"hrun/policy"
 )
 
-// verify is a verify block, read but for its types, which depend on the output
-// of the task that it ends up in.
+// verify is a verify block, or the test of a critic.
 type verify struct {
 	plan.Check
-	attr *lang.Attr
-	// parsed is nil if the expression has been reported.
-	parsed    *check.Expr
-	roots     map[string]cty.Type
+	// expr is nil if it has none.
+	expr      *condition
 	uncertain bool
 
 	failsFirst, gradesOnly bool
@@ -33,135 +25,105 @@ type verify struct {
 
 func (u *unit) verify(b instance) *verify {
 	r := &reader{instance: b, uncertain: b.name == ""}
-	v := &verify{Check: plan.Check{Name: b.name, Pos: placeOf(b.Block).pos(), Message: r.read("message").text()}, attr: b.Attr("expr")}
-	v.Program = u.program(r)
+	v := u.test(r)
 	u.readHidden(r, v)
 	fresh, feedback := r.read("fresh"), r.read("feedback")
 	v.Stale, v.failsFirst = fresh.known() && !fresh.flag(), r.read("fails_first").flag()
-	v.gradesOnly = !feedback.flag() && (feedback.known() || b.Attr("hidden") != nil || b.Attr("hidden_patch") != nil)
+	hides := b.Attr("hidden") != nil || b.Attr("hidden_patch") != nil
+	v.gradesOnly = !feedback.flag() && (feedback.known() || hides)
 	if v.gradesOnly && v.Message != "" && !r.uncertain {
 		u.errorf(place{b.File, b.Attr("message").Expr.Range()}, "Message is never told",
 			"This check gives no feedback, so the agent would not see it. Set feedback = true, or remove the message.")
 	}
-	if v.uncertain = r.uncertain; v.attr == nil {
-		if v.Program == nil && !b.Damaged {
-			u.errorf(placeOf(b.Block), "Nothing to check", "This verify block needs expr = ..., command = [...] or script = ...")
-		}
-		return v
+	judged := slices.ContainsFunc(v.Parts(), func(c *plan.Check) bool { return c.Judge != nil })
+	if judged && (hides || v.failsFirst) || v.Judge != nil && v.Stale {
+		u.errorf(placeOf(b.Block), "Setting not honoured", "A judge sees the agent's answer and diff, and no file. So hidden, hidden_patch, fresh and fails_first are not for it.")
 	}
-	v.Expr = &plan.Expr{}
-	if v.attr.Reported() {
-		return v
+	for i := range v.Voters {
+		voter := &v.Voters[i]
+		voter.Hidden, voter.HiddenPatch, voter.Stale = v.Hidden, v.HiddenPatch, v.Stale
 	}
-	source, offender := v.attr.Literal()
-	if offender != nil {
-		detail := `Put the condition in quotes, as in expr = "len(changed) > 0". Inside them it can use var.x and local.x directly.`
-		if _, wrapped := offender.(*hclsyntax.TemplateWrapExpr); wrapped || offender != v.attr.Expr {
-			detail = `An expression takes no interpolation, since a value could then change its meaning. Use var.x or local.x directly: "answer contains var.word".`
-		}
-		u.errorf(place{b.File, offender.Range()}, "Check is not literal", "%s", detail)
-		return v
-	}
-	v.Expr.Source = source
-	parsed, fault := check.Parse(source)
-	if fault != nil {
-		u.errorf(v.place(fault.Span), fault.Summary, "%s", fault.Detail)
-		return v
-	}
-	v.parsed = parsed
-	b.scope.capture(v)
+	v.uncertain = r.uncertain
 	return v
 }
 
-func (v *verify) place(span check.Span) place {
-	return place{v.attr.File, v.attr.Inside(v.Expr.Source, span.From, span.To)}
+// test reads what decides a block's verdict: an expression or a program, or else judges and voters.
+func (u *unit) test(r *reader) *verify {
+	v := &verify{Check: plan.Check{Name: r.name, Pos: placeOf(r.Block).pos(), Message: r.read("message").text()}}
+	v.Program = u.program(r)
+	if attr := r.Attr("expr"); attr != nil {
+		v.expr = r.scope.condition(attr, check.Scope{Program: v.Program != nil, Turn: r.Schema.Name == "critic"})
+		v.Expr, r.uncertain = v.expr.Expr, r.uncertain || v.expr.uncertain
+	}
+	if len(r.Blocks) > 0 {
+		u.readVoters(r, v)
+	}
+	vote, at := r.read("vote"), placeOf(r.Block)
+	vote.value = u.oneOf(vote, "all", "any", "majority")
+	switch count := len(v.Voters); {
+	case r.Damaged || r.uncertain && count == 0:
+	case count > 0 && (v.Expr != nil || v.Program != nil):
+		u.errorf(at, "Two kinds of check", "This %s block has a test of its own, and judges or checks inside it. Give each a block of its own.", r.Schema.Name)
+	case count == 0 && v.Expr == nil && v.Program == nil:
+		u.errorf(at, "Nothing to check", "This %s block needs expr = ..., command = [...], script = ... or judge { ... }", r.Schema.Name)
+	case count == 0 && vote.known():
+		u.invalid(vote, "There is nothing to vote. Put judge or verify blocks inside this one.")
+	case count == 1 && v.Voters[0].Name == judgeName(1):
+		v.Judge, v.Voters = v.Voters[0].Judge, nil
+	case count > 0 && r.Schema.Field("vote") == nil:
+		u.errorf(at, "Too many judges", "Only the outermost verify block can hold a vote. Give each judge a %s block of its own.", r.Schema.Name)
+	case count > 0:
+		v.Needs = cmp.Or(map[string]int{"any": 1, "majority": count/2 + 1}[vote.text()], count)
+	}
+	v.uncertain = r.uncertain
+	return v
 }
 
-// capture copies the file's values that an expression names into its plan.
-func (s scope) capture(v *verify) {
-	roots := []string{lang.VariableBlock.Root, lang.LocalsBlock.Root}
-	for name := range s.iterators {
-		if !check.Reserved(name) {
-			roots = append(roots, name)
-		}
-	}
-	v.roots = make(map[string]cty.Type, len(roots))
-	for _, root := range roots {
-		v.roots[root] = cty.DynamicPseudoType
-	}
-	used, vague := map[string]map[string]cty.Value{}, map[string]bool{}
-	for _, ref := range v.parsed.References(roots) {
-		at, value := v.place(ref.Span), cty.DynamicVal
-		switch iterator, isIterator := s.iterator(ref.Root); {
-		case isIterator && !iterator.IsKnown():
-			vague[ref.Root] = true
-		case ref.Name == "" || isIterator && !iterator.Type().HasAttribute(ref.Name):
-			form := ref.Root + ".NAME"
-			if isIterator {
-				form = ref.Root + "." + strings.Join(slices.Sorted(maps.Keys(iterator.Type().AttributeTypes())), " or "+ref.Root+".")
+func judgeName(n int) string { return fmt.Sprint("judge ", n) }
+
+func (u *unit) readVoters(r *reader, v *verify) {
+	children, _ := r.scope.children(r.Block) // Reading the program has noted any doubt.
+	judges := 0
+	for _, b := range children {
+		inner := &reader{instance: b}
+		var voter plan.Check
+		switch b.Schema.Name {
+		case "judge":
+			rubric := inner.read("rubric")
+			if u.require(b.Block, rubric); rubric.known() && strings.TrimSpace(rubric.text()) == "" {
+				u.invalid(rubric, "It is empty. Say what the work must be like.")
 			}
-			s.errorf(at, "Invalid reference in a check", "A check names each value that it uses. Write %s.", form)
-			vague[ref.Root] = true
-		case isIterator:
-			if value = iterator.GetAttr(ref.Name); ref.Root == matrixRoot && value.IsKnown() && value.Type().IsCapsuleType() {
-				value = cty.StringVal(refOf(value).name)
-			}
+			judges++
+			voter = plan.Check{Name: judgeName(judges), Pos: placeOf(b.Block).pos(), Judge: &plan.Judge{
+				Provider: inner.read("provider").referent(), Rubric: rubric.text(), LateRubric: rubric.late[""],
+			}}
+		case "verify":
+			voter = u.test(inner).Check
 		default:
-			value = s.lookup(address{kindOf(ref.Root), ref.Name}, at)
+			continue
 		}
-		if !value.IsWhollyKnown() {
-			v.uncertain = true
-		} else if _, err := toJSON(value); err != nil {
-			s.errorf(at, "Invalid reference in a check", "A check can use only plain data, and %s.%s is not: %v.", ref.Root, ref.Name, err)
-			value, v.uncertain = cty.DynamicVal, true
+		if !b.discard {
+			v.Voters, r.uncertain = append(v.Voters, voter), r.uncertain || inner.uncertain
 		}
-		if used[ref.Root] == nil {
-			used[ref.Root] = map[string]cty.Value{}
-		}
-		used[ref.Root][ref.Name] = value
-	}
-	for root, values := range used {
-		object := cty.ObjectVal(values)
-		if s.secrets.addFromURLs(object); !vague[root] {
-			v.roots[root] = object.Type()
-		}
-		if !v.uncertain {
-			if v.Expr.Values == nil {
-				v.Expr.Values = map[string]json.RawMessage{}
-			}
-			v.Expr.Values[root], _ = toJSON(object) // Each of its values has just been encoded.
-		}
-	}
-}
-
-func (u *unit) typeCheck(v *verify, output cty.Type) {
-	if v.parsed == nil {
-		return
-	}
-	for _, fault := range v.parsed.Check(check.Scope{Output: output, Program: v.Program != nil, Roots: v.roots}) {
-		u.errorf(v.place(fault.Span), fault.Summary, "%s", fault.Detail)
 	}
 }
 
 // warnOfVacuousGit points out a check on commits that are made only after it.
 func (u *unit) warnOfVacuousGit(v *verify, commit *plan.Commit) {
-	if v.parsed == nil || commit == nil || commit.Message == "" {
+	if v.expr == nil || v.expr.parsed == nil || commit == nil || commit.Message == "" {
 		return
 	}
-	for _, ref := range v.parsed.References([]string{"git"}) {
-		at := v.place(ref.Span)
-		u.warnf(at, "Check runs before the commit", "This task's commit has a message, so hrun makes it once the checks hold. "+
+	for _, ref := range v.expr.parsed.References([]string{"git"}) {
+		u.warnf(v.expr.place(ref.Span), "Check runs before the commit", "This task's commit has a message, so hrun makes it once the checks hold. "+
 			"Until then git.commits is empty, and git.clean is false if anything has changed. Check changed or diff, or leave message out so that the agent commits.")
 	}
 }
 
 func (v *verify) agrees(other *verify) bool {
-	if slices.ContainsFunc([]*verify{v, other}, func(v *verify) bool { return v.Expr != nil && v.parsed == nil || v.uncertain }) {
+	if slices.ContainsFunc([]*verify{v, other}, func(v *verify) bool { return v.expr != nil && v.expr.parsed == nil || v.uncertain }) {
 		return true
 	}
-	a, b := v.Check, other.Check
-	a.Pos, a.Program, b.Pos, b.Program = policy.Pos{}, nil, policy.Pos{}, nil
-	return reflect.DeepEqual(a, b) && sameProgram(v.Program, other.Program) && v.failsFirst == other.failsFirst && v.gradesOnly == other.gradesOnly
+	return v.SameAs(other.Check) && v.failsFirst == other.failsFirst && v.gradesOnly == other.gradesOnly
 }
 
 // readHidden reads what a check lays over the workspace, and keeps its files from the agent.

@@ -5,7 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"text/template"
 
@@ -20,8 +22,44 @@ func TestReferenceIsCurrent(t *testing.T) {
 	const page = "../docs/language.md"
 	// defaults and policy borrow from task, and the page describes that only once.
 	describes := func(s *lang.Schema) bool { return s != lang.DefaultsBlock && s != lang.PolicyBlock }
+	// Each kind of block has one section, under the first that takes it.
+	type section struct {
+		*lang.Schema
+		Title, Parent string
+		top, owner    *lang.Schema
+	}
+	var sections []section
+	find := func(s *lang.Schema) int {
+		return slices.IndexFunc(sections, func(c section) bool { return c.Schema == s })
+	}
+	var visit func(top, parent *lang.Schema)
+	visit = func(top, parent *lang.Schema) {
+		for _, s := range parent.Blocks {
+			if title := s.Name; find(s) < 0 {
+				if slices.ContainsFunc(sections, func(c section) bool { return c.Title == title }) || s.Name == parent.Name {
+					title += " in " + parent.Name
+				}
+				sections = append(sections, section{s, title, parent.Name, top, parent})
+				visit(top, s)
+			}
+		}
+	}
+	for _, top := range lang.Top.Blocks {
+		visit(top, top)
+	}
 	helpers := template.FuncMap{
-		"describes": describes,
+		"sections": func(top *lang.Schema) []section {
+			return slices.DeleteFunc(slices.Clone(sections), func(c section) bool { return c.top != top })
+		},
+		"shared": func(s *lang.Schema) (all []section) {
+			for _, child := range s.Blocks {
+				if c := sections[find(child)]; c.owner != s {
+					all = append(all, c)
+				}
+			}
+			return all
+		},
+		"anchor": func(title string) string { return strings.ReplaceAll(title, " ", "-") },
 		"fields": func(s *lang.Schema) []*lang.Field {
 			if s.Open != nil {
 				return []*lang.Field{s.Open}

@@ -27,6 +27,9 @@ const (
 	Provider    Type = "provider"
 	Policies    Type = "list of policies"
 	Tools       Type = "list of tools"
+	Agents      Type = "list of agents"
+	Tasks       Type = "list of tasks"
+	Target      Type = "stage or string"
 
 	// These are read as they are written, and never evaluated.
 	Constraint Type = "type"
@@ -46,7 +49,9 @@ type Field struct {
 	Default string
 	// Concealed fields may hold a credential, so no message quotes their strings.
 	Concealed bool
-	Doc       string
+	// Late fields may use values that are known only once the run is under way.
+	Late bool
+	Doc  string
 }
 
 // Naming says whether a block has a label, and what the label may be.

@@ -6,12 +6,12 @@ var Top = &Schema{
 	Fields: []*Field{
 		{Name: "include", Type: Strings, Doc: "Libraries whose declarations this file uses. The paths are literal."},
 	},
-	Blocks: []*Schema{TaskBlock, DefaultsBlock, ProviderBlock, PolicyBlock, ToolsetBlock, VariableBlock, LocalsBlock, CeilingBlock},
+	Blocks: []*Schema{TaskBlock, DefaultsBlock, ProviderBlock, PolicyBlock, ToolsetBlock, AgentBlock, VariableBlock, LocalsBlock, CeilingBlock},
 }
 
 // TaskBlock describes the work.
 var TaskBlock = &Schema{
-	Name: "task", Naming: Identifier, Dynamic: true, Fields: taskFields, Blocks: taskBlocks,
+	Name: "task", Naming: Identifier, Root: "task", Dynamic: true, Fields: taskFields, Blocks: taskBlocks,
 	Doc: "A task is one piece of work for an agent: what to do, what it may touch, and how to tell that it is done. " +
 		"With no rules it can only read its workspace.",
 	Example: `task "summary" {
@@ -28,9 +28,9 @@ var TaskBlock = &Schema{
 var DefaultsBlock = &Schema{
 	Name: "defaults", Repeats: true, Dynamic: true, Fields: taskFields, Blocks: taskBlocks,
 	Doc: "`defaults` takes all that a `task` does, and applies to every task of its file and of the files that include it.\n\n" +
-		"- A task's own settings win field by field, also inside `limits`, `commit`, `workspace` and `matrix`. `output` counts as one field.\n" +
+		"- A task's own settings win field by field, also inside `limits`, `commit`, `workspace` and `matrix`. `output` and `user` each count as one field, and so do the `prompt` and all stages together.\n" +
 		"- Rules, `policies` and `expect` blocks add up.\n" +
-		"- Setups, checks and waivers add up, and each replaces an inherited one of the same name.\n" +
+		"- Setups, checks, critics and waivers add up, and each replaces an inherited one of the same name.\n" +
 		"- A file's defaults win over those of the files that it includes. Any other two that give a field different values are an error, " +
 		"unless they are in separate files and the task sets that field itself.",
 	Example: `defaults {
@@ -42,20 +42,27 @@ var DefaultsBlock = &Schema{
 }
 
 var taskFields = []*Field{
-	{Name: "prompt", Type: String, Required: true, Doc: "What the agent is asked to do."},
-	{Name: "system", Type: String, Doc: "Added to hrun's own system prompt."},
-	{Name: "attach", Type: Strings, Doc: "Paths of images and text files to send with the prompt."},
+	{Name: "prompt", Type: String, Late: true, Doc: "What the agent is asked to do. A task has this or `stage` blocks."},
+	systemField,
+	attachField,
 	{Name: "description", Type: String, Doc: "A note for people. The model does not see it."},
 	{Name: "tags", Type: Strings, Doc: "Labels that are kept with the plan."},
 	{Name: "provider", Type: Provider, Doc: "The model, as `provider.NAME`. Unset, it is the only one declared. `--model TYPE/MODEL` replaces it."},
 	{Name: "tools", Type: Tools, Doc: "Tool sets, as `toolset.NAME`, and names of built-in tools. Unset, it is every built-in tool. " +
 		"A tool that the rules would always refuse is left out."},
 	{Name: "policies", Type: Policies, Doc: "Policies, as `policy.NAME`, whose rules are added to the task's own."},
+	agentsField,
+	{Name: "depends_on", Type: Tasks, Doc: "Tasks of this file, as `task.NAME`, that must end first. See [Dependencies](batches.md#dependencies)."},
+	{Name: "when", Type: Check, Doc: "A condition. If it is false, the task is `skipped`. Unset, it is that its dependencies have succeeded."},
+	{Name: "optional", Type: Bool, Default: "false", Doc: "Its outcome does not count in the exit code."},
 	{Name: "for_each", Type: Any, Doc: "A map, or a list or set of names. The task has an [instance](batches.md#instances) for each, which sees `each.key` and `each.value`, also inside `expr`."},
 	{Name: "trials", Type: Count, Default: "1", Doc: "How often each instance runs."},
 }
 
-var taskBlocks = []*Schema{allowBlock, askBlock, denyBlock, matrixBlock, workspaceBlock, limitsBlock, contextBlock, outputBlock, setupBlock, verifyBlock, commitBlock, expectBlock, waiveBlock}
+var taskBlocks = []*Schema{
+	allowBlock, askBlock, denyBlock, matrixBlock, workspaceBlock, limitsBlock, contextBlock, outputBlock, setupBlock, verifyBlock, commitBlock,
+	retryBlock, criticBlock, userBlock, StageBlock, expectBlock, waiveBlock,
+}
 
 var matrixBlock = &Schema{
 	Name: "matrix",
@@ -90,11 +97,13 @@ var limitsBlock = &Schema{
 	Name: "limits",
 	Doc:  "Bounds on the whole run.",
 	Fields: []*Field{
-		{Name: "steps", Type: Count, Default: "50", Doc: "Replies from the model."},
+		{Name: "steps", Type: Count, Default: "50", Doc: "Replies from models: those of sub-agents, judges and simulated users too."},
 		{Name: "attempts", Type: Count, Default: "3", Doc: "Tries at passing the checks, the first included."},
 		{Name: "tokens", Type: Count, Doc: "Input and output tokens together. Unset, there is no limit."},
 		{Name: "cost", Type: Number, Doc: "Dollars. It is an error for a model whose price is not known. Unset, there is no limit."},
 		{Name: "time", Type: Duration, Default: "1h", Doc: "Running time, such as `\"90s\"` or `\"1h30m\"`."},
+		{Name: "delegations", Type: Count, Default: "20", Doc: "Calls of sub-agents."},
+		{Name: "depth", Type: Count, Default: "3", Doc: "Sub-agents within sub-agents."},
 		{Name: "command_time", Type: Duration, Default: "10m", Doc: "The time of each `bash` call, and of each program that has no `timeout`."},
 		{Name: "processes", Type: Count, Default: "1024", Doc: "The processes of each call or program at one time."},
 		{Name: "memory", Type: Size, Default: "8 GiB", Doc: "The memory of each call or program, with all that it starts."},
@@ -132,7 +141,7 @@ var commitBlock = &Schema{
 	Fields: []*Field{
 		{Name: "name", Type: String, Required: true, Doc: "The author's and committer's name."},
 		{Name: "email", Type: String, Required: true, Doc: "The address that goes with the name."},
-		{Name: "message", Type: String, Doc: "hrun makes one commit with this message once the checks hold. Unset, the agent commits with `git_add` and `git_commit`."},
+		{Name: "message", Type: String, Late: true, Doc: "hrun makes one commit with this message once the checks hold. Unset, the agent commits with `git_add` and `git_commit`."},
 		{Name: "branch", Type: String, Doc: "A branch that does not exist yet. Unset, it is a new name under `hrun/`."},
 	},
 }
@@ -290,7 +299,7 @@ var LocalsBlock = &Schema{
 // kind, and its one child, "content", is the body of each.
 var DynamicBlock = &Schema{
 	Name: "dynamic", Naming: Identifier, Repeats: true,
-	Doc: "Inside `task`, `defaults` and `policy`, `dynamic \"KIND\"` makes one block of that kind for each element, with `content` as its body.",
+	Doc: "Inside `task`, `defaults`, `stage`, `verify`, `agent` and `policy`, `dynamic \"KIND\"` makes one block of that kind for each element, with `content` as its body.",
 	Fields: []*Field{
 		{Name: "for_each", Type: Any, Required: true, Doc: "A list, set or map."},
 		{Name: "iterator", Type: Keyword, Doc: "The name under which `labels` and `content` see `.key` and `.value`, also inside `expr`. Unset, it is the kind."},

@@ -10,7 +10,7 @@ var CeilingBlock = &Schema{
 	Doc: "The most that a task may have. It binds every task when its file is given as `--ceiling` or `HRUN_CEILING`, and also the tasks of " +
 		"any file that holds or includes it. Its `ask` and `deny` rules are added to each. See [Review](review.md#ceilings).",
 	Fields: []*Field{
-		{Name: "programs", Type: Strings, Doc: "Patterns, as in `exec`, of the programs that setups and checks may be. `script` allows scripts."},
+		{Name: "programs", Type: Strings, Doc: "Patterns, as in `exec`, of the programs that tasks may declare. `script` allows scripts."},
 		{Name: "endpoints", Type: Strings, Doc: "Patterns, as in `net`, of providers' hosts. Unset, each provider must use its type's usual endpoint."},
 		{Name: "keys", Type: Strings, Doc: "Patterns, as in `env`, of the variables from which providers may take a key. Unset, each may take only its type's usual one."},
 		{Name: "roots", Type: Strings, Doc: "Folders, and beginnings of repositories' URLs, that workspaces and files may come from, beside the task file's own repository."},
@@ -21,7 +21,7 @@ var CeilingBlock = &Schema{
 		Doc: "The most that each limit may be. It is also the limit of a task that sets none, where it is below the default.",
 	}, {
 		Name: "program_allow", Repeats: true, Fields: programAllowBlock.Fields,
-		Doc: "The most that a setup or check may be granted in its own `allow` block.",
+		Doc: "The most that a declared program may be granted in its own `allow` block.",
 	}},
 	Example: `ceiling {
   allow {

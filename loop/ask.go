@@ -15,33 +15,43 @@ import (
 // ask gets one reply, within the limits, and records it. What it returns is as
 // the model wrote it, not masked.
 func (a *agent) ask(ctx context.Context) (*adapters.Reply, error) {
-	if steps := a.Plan.Limits.Steps; len(a.state.Turns) >= steps {
-		return nil, limitReached("steps", "the agent used all %d of its steps; raise limits { steps }", steps)
+	release, err := a.claimStep()
+	if err != nil {
+		return nil, err
 	}
-	if a.world.ScratchLost {
+	defer release()
+	if a.world.ScratchLost && a.read == nil {
 		a.world.ScratchLost = false
 		a.emit(&trace.Said{Cause: trace.CauseNudge, Text: scratchNudge})
 	}
 	var got *answer
 	overflowed, told := false, false
-	err := a.chain.Do(ctx, func(m *retry.Member) (err error) {
+	try := func(m *retry.Member) (err error) {
+		defer a.rejoin(a.scope)()
 		got, err = a.fit(ctx, m, &overflowed)
 		return err
-	}, func(s retry.Setback) {
-		if a.setback(s); s.Next != nil {
-			overflowed = false
+	}
+	report := func(s retry.Setback) {
+		defer a.rejoin(a.scope)()
+		if a.setback(a.provider, s); s.Next != nil {
+			overflowed, a.meter = false, meter{} // Another model counts in other tokens.
 		}
 		if s.Err.Fumbled && !told {
 			told = true
 			a.emit(&trace.Said{Cause: trace.CauseNudge, Text: fumbleNudge})
 		}
-	})
-	if err != nil {
+	}
+	if err := a.aside(func() error { return a.chain.Do(ctx, try, report) }); err != nil {
 		return nil, err
 	}
-	a.emit(&trace.Replied{Step: len(a.state.Turns) + 1, Reply: *got.Reply, Charge: got.Charge, Size: got.size})
+	replied := &trace.Replied{Step: len(a.state.Turns) + 1, Reply: *got.Reply, Charge: got.Charge, Size: got.size}
+	if a.read != nil {
+		err = a.read(got.Reply)
+		replied.Advice, replied.Unread = true, err != nil
+	}
+	a.emit(replied)
 	a.meter.carry(got.Reply)
-	return got.Reply, nil
+	return got.Reply, err
 }
 
 // fit asks a provider again for as long as its answer shows how to size the
@@ -55,7 +65,7 @@ func (a *agent) fit(ctx context.Context, m *retry.Member, shortened *bool) (got 
 			return nil, cmp.Or(roomErr, err)
 		}
 		req := a.request()
-		got, err = a.send(ctx, m, req, true)
+		got, err = a.send(ctx, m, req, a.scope == a.state.Node)
 		failure := new(adapters.Error)
 		overflow := errors.As(err, &failure) && failure.Class == adapters.ContextOverflow
 		switch forced = false; {
@@ -77,14 +87,13 @@ func (a *agent) fit(ctx context.Context, m *retry.Member, shortened *bool) (got 
 }
 
 func (a *agent) request() *adapters.Request {
-	return &adapters.Request{System: a.state.System, Tools: a.tools, Messages: a.state.Messages}
+	return &adapters.Request{System: a.talk.System, Tools: a.tools, Messages: a.talk.Messages}
 }
 
-func (r *Run) setback(s retry.Setback) {
+func (r *Run) setback(provider string, s retry.Setback) {
 	e := &trace.Setback{Class: s.Err.Class, Message: s.Err.Message, WaitMillis: int(s.Wait.Milliseconds())}
 	if s.Next != nil {
-		e.Fallback, e.Model = s.Next.Name, cmp.Or(s.Next.Config.Model, s.Next.Config.Type)
-		r.meter = meter{} // Another model counts in other tokens.
+		e.Of, e.Fallback, e.Model = provider, s.Next.Name, cmp.Or(s.Next.Config.Model, s.Next.Config.Type)
 	}
 	r.emit(e)
 	_ = r.store(false) // The next request needs the journal too, and fails without it.
@@ -120,7 +129,8 @@ func (a *agent) send(ctx context.Context, m *retry.Member, req *adapters.Request
 	}
 	show, flush := a.deltas(shown)
 	began := time.Now()
-	reply, err := m.Reply(ctx, req, show)
+	var reply *adapters.Reply
+	err = a.aside(func() (err error) { reply, err = m.Reply(ctx, req, show); return err })
 	flush()
 	took := time.Since(began)
 	if err != nil {

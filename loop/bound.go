@@ -17,16 +17,20 @@ const (
 	ampleReplyTokens, mostReplyTokens = 32768, 65536
 )
 
+// learned returns what is known of the server whose turn it is.
+func (a *agent) learned() trace.Learned { return a.state.Learned[a.chain.Current().Name] }
+
 // learn records a change to what is known of the server, and returns true.
 func (a *agent) learn(change func(*trace.Learned)) bool {
-	known := a.state.Learned
+	known := a.learned()
+	known.Provider = a.chain.Current().Name
 	change(&known)
 	a.emit(&known)
 	return true
 }
 
 func (a *agent) usualBound(m *retry.Member) int {
-	return cmp.Or(m.Config.MaxTokens, a.state.Learned.Bound, min(m.Facts.MaxOutput, ampleReplyTokens), safeReplyTokens)
+	return cmp.Or(m.Config.MaxTokens, a.learned().Bound, min(m.Facts.MaxOutput, ampleReplyTokens), safeReplyTokens)
 }
 
 // raiseBound doubles the bound on replies, if one was cut off only by hrun's own
@@ -34,7 +38,7 @@ func (a *agent) usualBound(m *retry.Member) int {
 func (a *agent) raiseBound(m *retry.Member, req *adapters.Request, reply *adapters.Reply) bool {
 	bound := a.usualBound(m)
 	most := min(cmp.Or(m.Facts.MaxOutput, mostReplyTokens), mostReplyTokens)
-	if reply.Stop != adapters.StopLength || m.Config.MaxTokens > 0 || a.state.Learned.Lowered ||
+	if reply.Stop != adapters.StopLength || m.Config.MaxTokens > 0 || a.learned().Lowered ||
 		req.MaxTokens != bound || bound >= most || reply.Usage.Output < bound*3/4 {
 		return false
 	}
@@ -53,5 +57,5 @@ func (a *agent) lowerBound(m *retry.Member, req *adapters.Request, overflow bool
 // filledWindow reports whether a reply was cut off by the window, which a shorter
 // history would free.
 func (a *agent) filledWindow(req *adapters.Request, reply *adapters.Reply) bool {
-	return reply.Stop == adapters.StopLength && a.squeezedBy == "" && req.Room > 0 && reply.Usage.Output >= req.Room*3/4 && lastReply(req.Messages) > 0
+	return reply.Stop == adapters.StopLength && a.squeeze == nil && req.Room > 0 && reply.Usage.Output >= req.Room*3/4 && lastReply(req.Messages) > 0
 }

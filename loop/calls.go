@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -22,27 +23,39 @@ const maxConcurrentCalls = 8
 // them when it goes on.
 func (a *agent) runCalls(ctx context.Context, calls []adapters.Call) error {
 	for len(calls) > 0 {
-		count := 0
-		for count < len(calls) && a.world.Tools.Concurrent(calls[count].Name) {
+		delegates, count := a.delegates(calls[0]), 0
+		for count < len(calls) && (delegates && a.isOnlyReader(calls[count]) || !delegates && a.isConcurrent(calls[count])) {
 			count++
 		}
 		err := ctx.Err()
 		switch {
 		case err != nil:
+		case delegates:
+			err = a.delegate(ctx, calls[:max(count, 1)])
 		case count > 0:
 			err = a.runTogether(ctx, calls[:count])
 		default:
 			err = a.runAlone(ctx, calls[0])
 		}
 		if err != nil {
-			if waiting := new(trace.Waiting); !errors.As(err, &waiting) {
-				a.abandonCalls(true)
-			}
-			return err
+			return a.interrupt(err)
 		}
 		calls = calls[max(count, 1):]
 	}
 	return ctx.Err()
+}
+
+// isConcurrent is false in a replay, so that each call is the first pending one.
+func (a *agent) isConcurrent(call adapters.Call) bool {
+	return a.Recording == nil && a.gate.Concurrent(call.Name)
+}
+
+// interrupt returns an error that stops the agent, once the calls are answered that it keeps from running.
+func (a *agent) interrupt(err error) error {
+	if waiting := new(trace.Waiting); !errors.As(err, &waiting) {
+		a.abandonCalls(true)
+	}
+	return err
 }
 
 func (a *agent) runTogether(ctx context.Context, calls []adapters.Call) error {
@@ -51,7 +64,7 @@ func (a *agent) runTogether(ctx context.Context, calls []adapters.Call) error {
 	group.SetLimit(maxConcurrentCalls)
 	run := func(i int) (err error) {
 		defer contain(&err)
-		results[i], err = a.world.Tools.Call(ctx, a.spec.Tools, calls[i])
+		results[i], err = a.gate.Call(ctx, a.offered, calls[i])
 		return err
 	}
 	for i := 1; i < len(calls); i++ {
@@ -89,24 +102,24 @@ func (a *agent) own(call adapters.Call) (_ trace.Result, isOwn bool) {
 }
 
 func (a *agent) runTool(ctx context.Context, call adapters.Call) error {
-	if a.world.Tools.StartsPrograms(call.Name) {
+	if a.gate.StartsPrograms(call.Name) {
 		release, err := a.takeCore(ctx)
 		if err != nil {
 			return err
 		}
 		defer release()
-		step, index := a.state.NextCall()
+		step, index := a.talk.NextCall()
 		a.emit(&trace.CallStarted{Step: step, Index: index, Tool: call.Name})
 	}
 	if err := a.store(false); err != nil {
 		return err
 	}
-	result, err := a.world.Tools.Call(ctx, a.spec.Tools, call)
+	result, err := a.gate.Call(ctx, a.offered, call)
 	if result.Status == "" {
 		return err
 	}
 	// Half a command is no step of the run. It is dropped, and runs anew if the run goes on.
-	if result.Stopped && !result.Outside && a.world.Tools.StartsPrograms(call.Name) {
+	if result.Stopped && !result.Outside && a.gate.StartsPrograms(call.Name) {
 		result.Unrun, result.Paths = true, nil
 		a.endCall(result)
 		return err
@@ -124,19 +137,20 @@ func (a *agent) answer(result trace.Result) {
 	if len(result.Images) > 0 && a.isBlind() {
 		// In the history, it would fail every later request.
 		result.Status, result.Images = trace.StatusError, nil
-		result.Text += "\nError: this is an image, and the model " + a.state.Model + " takes none."
+		result.Text += "\nError: this is an image, and the model " + a.chain.Current().Model().Name() + " takes none."
 	}
 	a.endCall(result)
 }
 
 func (r *Run) endCall(result trace.Result) {
-	step, index := r.state.NextCall()
-	r.emitWith(&trace.CallEnded{Step: step, Index: index, Tool: r.state.Pending[0].Name, Result: result}, blobsOf(result.Images))
+	talk := r.state.Talk(r.here())
+	step, index := talk.NextCall()
+	r.emitWith(&trace.CallEnded{Step: step, Index: index, Tool: talk.Pending[0].Name, Result: result}, blobsOf(result.Images))
 }
 
 // abandonCalls answers the calls that have not run. With forNow, they do if the run is resumed.
 func (r *Run) abandonCalls(forNow bool) {
-	for len(r.state.Pending) > 0 {
+	for len(r.state.Talk(r.here()).Pending) > 0 {
 		result := trace.Result{Status: trace.StatusError, Text: "Error: the run ended before this call could run.", Unrun: forNow}
 		if r.state.Reaching && !forNow {
 			result.Text, result.Outside = unknownOutcome, true
@@ -145,11 +159,18 @@ func (r *Run) abandonCalls(forNow bool) {
 	}
 }
 
-func ownTools(spec *plan.Agent) []adapters.ToolSpec {
+func (a *agent) ownTools() []adapters.ToolSpec {
+	spec := a.spec
 	own := []adapters.ToolSpec{{
 		Name: plan.GiveUpTool, Description: "End the run as a failure, if the task cannot be done.",
 		Schema: json.RawMessage(`{"type":"object","properties":{"reason":{"type":"string"}},"required":["reason"]}`),
 	}}
+	if a.depth > 0 {
+		own[0].Description = "Tell your caller that the task cannot be done."
+	}
+	if slices.Contains(a.offered, plan.DelegateTool) {
+		own = append(own, a.delegateTool())
+	}
 	if spec.Output != nil {
 		own = append(own, adapters.ToolSpec{Name: plan.FinishTool, Description: "Give the result, once the task is done.", Schema: spec.Output.Schema})
 	}
@@ -164,8 +185,8 @@ func (a *agent) giveUp(call adapters.Call) trace.Result {
 	if json.Unmarshal(call.Args, &args) != nil || strings.TrimSpace(args.Reason) == "" {
 		args.Reason = "the agent gave no reason"
 	}
-	a.gaveUp = &ending{Outcome: trace.GaveUp, Reason: args.Reason}
-	return trace.Result{Status: trace.StatusOK, Text: "The run ends here."}
+	a.gaveUp = a.givesUp(args.Reason)
+	return trace.Result{Status: trace.StatusOK, Text: "Your work ends here."}
 }
 
 func (a *agent) finish(call adapters.Call) trace.Result {

@@ -2,6 +2,10 @@ package loop
 
 import (
 	"context"
+	"fmt"
+	"strings"
+
+	"hrun/eval/plan"
 
 	"hrun/trace"
 )
@@ -9,9 +13,15 @@ import (
 // commit makes the task's commit, if it has a message for one, and lands the
 // run's commits. Once the branch is being made, nothing interrupts it, so that
 // the outcome never denies a branch that exists. A replay lands nothing.
-func (r *Run) commit(ctx context.Context) (*trace.NodeLeft, error) {
+func (r *Run) commit(ctx context.Context, _ *plan.Node) (*trace.NodeLeft, error) {
 	ws := r.world.Workspace
-	if message := r.Plan.Commit.Message; message != "" {
+	if c := r.Plan.Commit; c.Message != "" {
+		message, err := r.render("the commit's message", c.Message, c.LateMessage)
+		if err != nil {
+			return nil, err
+		} else if strings.TrimSpace(message) == "" || strings.ContainsRune(message, 0) {
+			return nil, fmt.Errorf("the commit's message, %s, came out empty or with a zero byte", c.Message)
+		}
 		if err := ws.CommitAll(ctx, message); err != nil {
 			return nil, err
 		}

@@ -44,14 +44,14 @@ func (a *agent) makeRoom(ctx context.Context, m *retry.Member, forced bool) (shr
 	if tokens := a.meter.estimate(size, usualBytes); window > 0 && tokens > window-free {
 		capacity = min(capacity, size*(window-free)/tokens)
 	}
-	if tooLong := a.state.Learned.TooLong; tooLong > 0 {
+	if tooLong := a.learned().TooLong; tooLong > 0 {
 		capacity = min(capacity, tooLong*3/4)
 	}
 	if size <= capacity {
 		return false, nil
 	}
 
-	history := a.state.Messages
+	history := a.talk.Messages
 	fixed, recent := size-sizeOfAll(history[1:]), a.recentSteps(capacity)
 	masking := &trace.Masked{Before: recent, Text: oldResult}
 	residue := sizeOfAll(masking.Of(history)[1:recent])
@@ -68,16 +68,16 @@ func (a *agent) makeRoom(ctx context.Context, m *retry.Member, forced bool) (shr
 	}
 	// The latest results go last, and the model is told why.
 	if sizeOf(a.request()) > capacity {
-		a.mask(&trace.Masked{Before: max(1, lastReply(a.state.Messages)), Text: oldResult})
+		a.mask(&trace.Masked{Before: max(1, lastReply(a.talk.Messages)), Text: oldResult})
 	}
 	tooLong := func() bool {
 		return window > 0 && a.meter.estimate(sizeOf(a.request()), usualBytes) >= window-window/replyShare/2
 	}
 	if tooLong() || forced && sizeOf(a.request()) > capacity {
-		a.mask(&trace.Masked{Before: len(a.state.Messages), Text: oversizeResult})
+		a.mask(&trace.Masked{Before: len(a.talk.Messages), Text: oversizeResult})
 	}
 	if tooLong() && !forced {
-		return false, limitReached("context_window", "even shortened, the conversation has about %d tokens, and the model's window holds %d; raise context_window if the model allows",
+		return false, a.ownLimit("context_window", "even shortened, the conversation has about %d tokens, and the model's window holds %d; raise context_window if the model allows",
 			a.meter.estimate(sizeOf(a.request()), usualBytes), window)
 	}
 	return sizeOf(a.request()) < size, nil
@@ -85,7 +85,7 @@ func (a *agent) makeRoom(ctx context.Context, m *retry.Member, forced bool) (shr
 
 // mask records a masking that would change anything.
 func (a *agent) mask(m *trace.Masked) {
-	if !slices.Equal(a.state.Messages, m.Of(a.state.Messages)) {
+	if !slices.Equal(a.talk.Messages, m.Of(a.talk.Messages)) {
 		a.emit(m)
 	}
 }
@@ -102,7 +102,7 @@ func lastReply(messages []*adapters.Message) int {
 // recentSteps returns the index of the first message that is to stay whole. It
 // is a reply, so no call is parted from its result, and it follows the prompt.
 func (a *agent) recentSteps(capacity int) int {
-	history, keep := a.state.Messages, a.spec.Context.Keep
+	history, keep := a.talk.Messages, a.spec.Context.Keep
 	from, most := len(history), capacity/recentShare
 	if keep > 0 {
 		most = capacity * 2 / 3

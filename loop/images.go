@@ -31,19 +31,19 @@ func (a *agent) spareTheBlind() error {
 	if !a.isBlind() {
 		return nil
 	}
-	if len(a.state.Messages[0].Images) > 0 {
+	if len(a.talk.Messages[0].Images) > 0 {
 		return adapters.Errorf(adapters.BadRequest, "the task attaches an image, and the model %s takes none: choose one that does", a.chain.Current().Model().Name())
 	}
-	a.mask(&trace.Masked{Before: len(a.state.Messages), Text: unseenImage, OnlyImages: true})
+	a.mask(&trace.Masked{Before: len(a.talk.Messages), Text: unseenImage, OnlyImages: true})
 	return nil
 }
 
 // shedImages removes those of results, the latest last, while there are too many.
 func (a *agent) shedImages() {
-	history := a.state.Messages
+	history := a.talk.Messages
 	for _, masking := range []trace.Masked{{Before: max(1, lastReply(history)), Text: oldImage}, {Before: len(history), Text: bulkyImage}} {
-		count, size := resultImages(a.state.Messages)
-		if count == 0 || count+len(history[0].Images) <= maxImages && size <= cmp.Or(a.state.Learned.MostImageBytes, maxImageBytes) {
+		count, size := resultImages(a.talk.Messages)
+		if count == 0 || count+len(history[0].Images) <= maxImages && size <= cmp.Or(a.learned().MostImageBytes, maxImageBytes) {
 			return
 		}
 		masking.OnlyImages = true

@@ -3,14 +3,15 @@ package loop
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
-	"hrun/eval/plan"
 	"hrun/policy"
 	"hrun/trace"
 )
 
 const (
+	feedbackHeading  = "The task is not done yet. Fix what these checks found, then end your turn again."
 	stallNudge       = "You are repeating the same calls and getting the same results. Do something different, or call give_up. If you repeat them again, the run ends."
 	finishReminder   = "Call the finish tool with the result, or give_up if the task cannot be done."
 	fumbleNudge      = "Your last tool call could not be read. Make it again, with arguments that are valid JSON and fit the tool."
@@ -32,13 +33,17 @@ var reminders = []string{misprintReminder, finishReminder, answerReminder}
 
 // systemPrompt holds nothing that differs between runs of a plan, so that
 // providers' caches hit across them.
-func systemPrompt(p *plan.Plan, agent *plan.Agent) string {
+func (a *agent) systemPrompt() string {
+	p, agent := a.Plan, a.spec
 	lines := []string{"You work unattended on the files of a workspace, through tools. Paths are relative to it. A denied call stays denied: find another way."}
-	if rules := describeRules(p.Policy); rules != "" && len(rules) <= maxRulesBytes {
+	if rules := describeRules(slices.Concat(p.Policy, a.narrow)); rules != "" && len(rules) <= maxRulesBytes {
 		lines = append(lines, rules)
 	}
-	if p.Commit != nil && p.Commit.Message == "" {
+	if p.Commit != nil && p.Commit.Message == "" && a.depth == 0 && slices.Contains(a.offered, "git_commit") {
 		lines = append(lines, "Commit all your changes with git_add and git_commit.")
+	}
+	if agent.User != nil {
+		lines = append(lines, "A user is there. To ask or tell them something, reply and call no tool.")
 	}
 	if agent.Output != nil {
 		lines = append(lines, "When the task is done, call finish.")
@@ -69,8 +74,8 @@ func describeRules(lists []policy.List) string {
 	return strings.Join(lines, "\n")
 }
 
-func feedback(checks []trace.Checked) string {
-	text := "The task is not done yet. Fix what these checks found, then end your turn again."
+// feedback tells what checks found.
+func feedback(checks []trace.Checked) (text string) {
 	for _, c := range checks {
 		if c.Status == trace.CheckFailed {
 			text += fmt.Sprintf("\n\nCheck %q failed:\n%s", c.Name, cmp.Or(c.Feedback, c.Detail))

@@ -1,8 +1,12 @@
 package loop
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
+
+	"hrun/adapters/retry"
 
 	"hrun/eval/plan"
 
@@ -12,7 +16,8 @@ import (
 
 // begin stores the run's first event, with the plan, before anything is done.
 func (r *Run) begin() error {
-	if r.stored = map[string]bool{}; r.Continuation != nil {
+	r.stored, r.visits, r.idle = map[string]bool{}, map[string][]trace.Body{}, map[string][]*retry.Chain{}
+	if r.Continuation != nil {
 		return r.takeOver(r.Continuation)
 	}
 	started := trace.StartOf(r.Plan, r.Batch)
@@ -35,15 +40,15 @@ func (r *Run) encodePlan(keys *trace.PlanKeys) (map[string][]byte, error) {
 		blobs[key] = data
 		return key
 	}
-	apart := func(list []string) string {
-		data, _ := json.Marshal(list) // They are strings.
-		return keep(r.Masker.JSON(data))
+	apart := func(data []byte, _ error) string { return keep(r.Masker.JSON(data)) } // They are strings and valid JSON.
+	if p.Given != nil {
+		keys.Given = apart(json.Marshal(p.Given))
 	}
 	if len(p.Defining) > plan.ShortList {
-		keys.Defining, p.Defining = apart(p.Defining), nil
+		keys.Defining, p.Defining = apart(json.Marshal(p.Defining)), nil
 	}
 	if len(p.Neighbours) > 0 {
-		keys.Neighbours = apart(p.Neighbours)
+		keys.Neighbours = apart(json.Marshal(p.Neighbours))
 	}
 	data, err := p.Encode(r.Masker)
 	keys.Plan = keep(data)
@@ -58,10 +63,14 @@ func (r *Run) emitWith(body trace.Body, blobs map[string][]byte) {
 	trace.Mask(body, r.Masker)
 	e := r.event(body)
 	e.Seq, e.Blobs = r.state.Seq+1, blobs
-	r.apply(e)
-	if _, ended := body.(*trace.Ended); !ended {
-		e.Scope = r.state.Node
+	switch b := body.(type) {
+	case *trace.NodeEntered:
+		e.Scope = b.Node
+	case *trace.Ended:
+	default:
+		e.Scope = r.here()
 	}
+	r.apply(e)
 	e.Attempt = r.state.Attempt
 	r.unstored = append(r.unstored, e)
 	if r.Observe != nil {
@@ -69,11 +78,31 @@ func (r *Run) emitWith(body trace.Body, blobs map[string][]byte) {
 	}
 }
 
+// here is the scope in which events now happen.
+func (r *Run) here() string { return cmp.Or(r.active, r.state.Node) }
+
+// enterScope has events happen in a scope until leave is called.
+func (r *Run) enterScope(scope string) (leave func()) {
+	outer := r.active
+	r.active = scope
+	return func() { r.active = outer }
+}
+
+// latest returns the last event of a type that has happened here during this visit and that fits, or nil.
+func latest[B trace.Body](r *Run, fits func(B) bool) (found B) {
+	for _, body := range slices.Backward(r.visits[r.here()]) {
+		if b, ok := body.(B); ok && fits(b) {
+			return b
+		}
+	}
+	return found
+}
+
 func (r *Run) apply(e trace.Event) {
 	if _, entered := e.Body.(*trace.NodeEntered); entered {
-		r.visit = nil
+		clear(r.visits)
 	}
-	r.visit = append(r.visit, e.Body)
+	r.visits[e.Scope] = append(r.visits[e.Scope], e.Body)
 	r.state.Apply(e)
 }
 

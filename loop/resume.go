@@ -2,9 +2,9 @@ package loop
 
 import (
 	"context"
+	"maps"
 	"slices"
 
-	"hrun/eval/plan"
 	"hrun/policy"
 	"hrun/trace"
 )
@@ -39,27 +39,33 @@ func (r *Run) takeOver(c *Continuation) error {
 		resumed.PlanKeys, blobs = trace.PlanKeys{}, nil
 	}
 	r.emitWith(resumed, blobs)
-	if sent := r.state.InFlight; sent != nil {
-		r.emit(&trace.Lost{Charge: *sent})
-	}
+	r.inEachTalk(func(talk *trace.Talk) {
+		if talk.InFlight != nil {
+			r.emit(&trace.Lost{Charge: *talk.InFlight})
+		}
+	})
 	if c.Answer != nil {
 		r.emit(c.Answer)
 	}
 	if c.Say != "" {
 		r.followUp(c.Say)
 	}
-	for _, turn := range r.state.Turns {
-		r.meter.note(turn.Size, turn.Usage.Input)
-		r.meter.carry(&turn.Reply)
-	}
 	return r.store(true)
 }
 
-// followUp sends the run back to its agent, with more to do.
+// inEachTalk calls do in the scope of each conversation, those within another first.
+func (r *Run) inEachTalk(do func(*trace.Talk)) {
+	for _, scope := range slices.Backward(slices.Sorted(maps.Keys(r.state.Talks))) {
+		leave := r.enterScope(scope)
+		do(r.state.Talks[scope])
+		leave()
+	}
+}
+
+// followUp sends the run back to the agent who spoke last, with more to do.
 func (r *Run) followUp(text string) {
-	r.abandonCalls(false)
-	agent := r.Plan.Nodes[slices.IndexFunc(r.Plan.Nodes, func(n plan.Node) bool { return n.Agent != nil })]
-	r.enter(&trace.NodeEntered{Node: agent.ID, From: r.state.Node, Retry: true})
+	r.inEachTalk(func(*trace.Talk) { r.abandonCalls(false) })
+	r.enter(&trace.NodeEntered{Node: r.state.Lead, From: r.state.Node, Retry: true})
 	r.emit(&trace.Said{Cause: trace.CauseFollowUp, Text: text})
 }
 
@@ -69,20 +75,20 @@ func (r *Run) awaitAnswer(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
-	granted, err := r.askPerson(ctx, w.Question)
+	answer, err := r.askPerson(ctx, w.Question)
 	if err == nil {
-		r.emit(&trace.Answered{Granted: granted})
+		r.emit(&answer)
 	} else if ctx.Err() == nil {
 		return w
 	}
 	return err
 }
 
-func (r *Run) askPerson(ctx context.Context, q trace.Question) (bool, error) {
+func (r *Run) askPerson(ctx context.Context, q trace.Question) (trace.Answered, error) {
 	if r.Approver == nil {
-		return false, &trace.Waiting{Question: q}
+		return trace.Answered{}, &trace.Waiting{Question: q}
 	}
-	defer r.timer.Pause()()
+	defer r.pause()()
 	return r.Approver(ctx, q)
 }
 
@@ -98,7 +104,8 @@ func (r *Run) approve(ctx context.Context, q trace.Question) (bool, error) {
 			return a.Granted, nil
 		}
 	}
-	return r.askPerson(ctx, q)
+	answer, err := r.askPerson(ctx, q)
+	return answer.Granted, err
 }
 
 // intend is called before a call first acts outside the run.
@@ -112,7 +119,7 @@ func (r *Run) intend() error {
 func (a *agent) unrepeatable() (result trace.Result, is bool) {
 	switch last := a.state.LatestAnswer(); {
 	case last.Held != nil:
-		return a.world.Tools.Release(last.Waiting, last.Granted), true
+		return a.gate.Release(last.Waiting, last.Granted), true
 	case !a.state.Reaching:
 		return result, false
 	case !last.Question.Partway:
@@ -129,26 +136,31 @@ func (a *agent) unrepeatable() (result trace.Result, is bool) {
 func (a *agent) recall() (briefed bool, open *trace.Replied) {
 	conclude := func() {
 		if open != nil && len(open.Message.Calls) > 0 {
-			a.stall.see(a.state.CallsOf(open.Step))
+			a.stall.see(a.state.Turns[open.Step-1].Calls)
 		}
 		open = nil
 	}
-	for _, body := range a.visit {
+	for _, body := range a.visits[a.scope] {
 		switch b := body.(type) {
 		case *trace.Said:
 			conclude()
 			if briefed = true; slices.Contains(reminders, b.Text) {
 				a.reminder = b.Text
+			} else if b.Cause == trace.CauseUser {
+				a.reminder = ""
 			}
+		case *trace.Critiqued:
+			a.verdicts = append(a.verdicts, b.Checked)
 		case *trace.Replied:
 			conclude()
+			a.nextTurn()
 			if open = b; len(b.Message.Calls) > 0 && a.reminder == misprintReminder {
 				a.reminder = ""
 			}
 		}
 	}
 	if open != nil {
-		for _, call := range a.state.CallsOf(open.Step) {
+		for _, call := range a.talk.Last().Calls {
 			if call.Status == trace.StatusOK {
 				a.own(call.Call)
 			}
@@ -159,7 +171,7 @@ func (a *agent) recall() (briefed bool, open *trace.Replied) {
 
 // Cancel ends a run that no process drives.
 func Cancel(state *trace.State, journal Journal) error {
-	r := &Run{ID: state.Run, Journal: journal, state: *state}
+	r := &Run{ID: state.Run, Journal: journal, state: *state, visits: map[string][]trace.Body{}}
 	// The time for which it stood still is none of its own.
 	r.emit(&trace.Resumed{Apply: state.Started.Apply})
 	r.emit(&trace.Ended{Outcome: trace.Cancelled, Reason: "interrupted"})

@@ -24,9 +24,13 @@ type Cores interface {
 
 // queue waits for something that other runs hold, which uses none of this one's time.
 func (r *Run) queue(wait func() error) error {
+	// Its other conversations work meanwhile.
+	if r.beside > 0 {
+		return r.aside(wait)
+	}
 	// A shorter wait is not worth an event.
 	const noted = 250 * time.Millisecond
-	began, resume := time.Now(), r.timer.Pause()
+	began, resume := time.Now(), r.pause()
 	err := wait()
 	if resume(); time.Since(began) >= noted {
 		r.emit(&trace.Queued{Millis: int(time.Since(began).Milliseconds())})

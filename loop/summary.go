@@ -60,7 +60,7 @@ func (a *agent) standInNotes(before, most int) string {
 	var earlier, told string
 	var calls []string
 	room := most / 3
-	for _, m := range slices.Backward(a.state.Messages[1:before]) {
+	for _, m := range slices.Backward(a.talk.Messages[1:before]) {
 		if notes, ok := strings.CutPrefix(m.Text, notesHeading); ok && m.Role == adapters.User {
 			earlier, _, _ = strings.Cut(notes, callsHeading)
 		} else if told == "" && m.Role == adapters.User {
@@ -79,9 +79,9 @@ func (a *agent) standInNotes(before, most int) string {
 }
 
 // clip cuts a text to so many bytes, with no part of a secret left at the cut.
-func (a *agent) clip(text string, most int) string {
+func (r *Run) clip(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(a.Masker.String(text[:most]+mask.Cut), "")
+	return strings.ToValidUTF8(r.Masker.String(text[:most]+mask.Cut), "")
 }

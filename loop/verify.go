@@ -3,8 +3,10 @@ package loop
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,35 +21,41 @@ const committedCheck = "(committed)"
 
 // verify runs every check, so that the agent hears of all failures at once.
 func (r *Run) verify(ctx context.Context, node *plan.Node) (*trace.NodeLeft, error) {
+	if node.Purpose == plan.ToFail {
+		return &trace.NodeLeft{Reason: within(r.Plan.Node(r.state.Entry.From).Stage, `a route leads to "fail"`)}, nil
+	}
 	for i := range node.Checks {
+		c := &node.Checks[i]
 		// An earlier process may have got this far.
-		if slices.ContainsFunc(r.visit, func(body trace.Body) bool {
-			c, ok := body.(*trace.Checked)
-			return ok && c.Name == node.Checks[i].Name && c.Status != trace.CheckError
-		}) {
+		if latest(r, func(was *trace.Checked) bool { return was.Name == c.Name && was.Status != trace.CheckError }) != nil {
 			continue
 		}
-		verdict, err := r.judge(ctx, &node.Checks[i])
+		verdict, err := r.decide(ctx, node, c)
 		switch {
-		case err != nil:
+		case verdict == nil:
 			return nil, err
 		case node.Purpose != plan.ToFailFirst || verdict.Status == trace.CheckError:
+			verdict.Stage = node.Stage
 			r.emit(verdict)
 		case verdict.Status == trace.CheckPassed:
 			return nil, fmt.Errorf("the check %q holds before the agent has done anything, and has fails_first = true", verdict.Name)
 		}
+		if err != nil {
+			return nil, fmt.Errorf("the check %q could not run: %w", c.Name, err)
+		}
 	}
-	if node.Purpose == plan.ToGuide {
+	if node.Purpose == plan.ToGuide && node.Stage == "" {
 		if err := r.checkCommitted(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for _, c := range r.state.Checks {
+	verdicts := r.state.ChecksOf(node.Stage)
+	for _, c := range verdicts {
 		if c.Status == trace.CheckError {
 			return nil, fmt.Errorf("the check %q could not run: %s", c.Name, c.Detail)
 		}
 	}
-	failed := failedChecks(r.state.Checks)
+	failed := failedChecks(verdicts)
 	return &trace.NodeLeft{OK: failed == "", Reason: failed}, nil
 }
 
@@ -65,26 +73,107 @@ func failedChecks(checks []trace.Checked) string {
 	return "checks failed: " + strings.Join(failed, ", ")
 }
 
-// judge runs one check. An error ends the run with no verdict.
-func (r *Run) judge(ctx context.Context, c *plan.Check) (*trace.Checked, error) {
-	if c.Program != nil {
-		release, err := r.takeCore(ctx)
-		if err != nil {
+// adviserName is the end of the scope of a check's judge.
+func adviserName(kind string, names ...string) string {
+	for _, name := range names {
+		kind += ":" + url.QueryEscape(name)
+	}
+	return kind
+}
+
+// decide is [Run.test] for a node's check, which may be a vote. That ends once it is won, or a voter cannot run.
+func (r *Run) decide(ctx context.Context, node *plan.Node, c *plan.Check) (*trace.Checked, error) {
+	test := func(c *plan.Check, names ...string) (*trace.Checked, error) {
+		return r.test(ctx, c, trial{
+			judge: adviser{scope: node.ID + "/" + adviserName("judge", names...), accounts: r.accountsAt(node)},
+			work:  func() ([]exhibit, error) { return r.workOf(node.Stage) },
+		})
+	}
+	if len(c.Voters) == 0 {
+		return test(c, c.Name)
+	}
+	var details, told string
+	ayes := 0
+	for i := 0; i < len(c.Voters) && ayes < c.Needs; i++ {
+		voter := &c.Voters[i]
+		vote := latest(r, func(was *trace.Voted) bool {
+			return was.Of == c.Name && was.Name == voter.Name && was.Status != trace.CheckError
+		})
+		if vote == nil {
+			verdict, err := test(voter, c.Name, voter.Name)
+			if verdict == nil {
+				return nil, err
+			}
+			vote = &trace.Voted{Checked: *verdict, Of: c.Name}
+			if r.emit(vote); vote.Status == trace.CheckError {
+				return &trace.Checked{Check: trace.Check{Name: c.Name, Status: trace.CheckError, Detail: voter.Name + ": " + vote.Detail}}, err
+			}
+		}
+		line := "\n" + voter.Name + " " + string(vote.Status) + ": "
+		if details += strings.TrimSuffix(line+vote.Detail, ": "); vote.Status == trace.CheckPassed {
+			ayes++
+		} else {
+			told += line + cmp.Or(vote.Feedback, vote.Detail)
+		}
+	}
+	count := fmt.Sprintf("%d of %d held, and it takes %d.", ayes, len(c.Voters), c.Needs)
+	verdict := &trace.Checked{Check: trace.Check{Name: c.Name, Status: trace.CheckPassed, Detail: count + details}}
+	if ayes < c.Needs {
+		verdict.Status, verdict.Feedback = trace.CheckFailed, cmp.Or(c.Message, count+told)
+	}
+	return verdict, nil
+}
+
+// trial is what a check is made on.
+type trial struct {
+	// judge has its scope and accounts, and the provider for one that names none. work is what it sees.
+	judge adviser
+	work  func() ([]exhibit, error)
+	// turn is set for a critic.
+	turn *check.Turn
+}
+
+// test makes one check. With no verdict, the error ends the run. With one, it is why a judge could give none.
+func (r *Run) test(ctx context.Context, c *plan.Check, t trial) (verdict *trace.Checked, err error) {
+	verdict = &trace.Checked{Check: trace.Check{Name: c.Name}}
+	if c.Judge == nil {
+		if err := r.examine(ctx, c, t.turn, verdict); err != nil {
 			return nil, err
 		}
-		defer release()
+	} else {
+		var work []exhibit
+		if work, err = t.work(); err == nil {
+			t.judge.provider = cmp.Or(c.Judge.Provider, t.judge.provider)
+			verdict.Status, verdict.Detail, err = r.askJudge(ctx, c.Judge, t.judge, work)
+		}
+		if end := new(ending); errors.As(err, &end) || err != nil && ctx.Err() != nil {
+			return nil, err
+		} else if err != nil {
+			verdict.Status, verdict.Detail = trace.CheckError, err.Error()
+		}
 	}
-	if err := r.store(c.Program != nil && len(c.Program.Allow) > 0); err != nil {
-		return nil, err
+	if verdict.Status == trace.CheckFailed {
+		verdict.Feedback = cmp.Or(c.Message, verdict.Feedback)
 	}
-	ran, files, err := r.world.Programs.Check(ctx, c)
-	verdict := &trace.Checked{Check: trace.Check{Name: c.Name, Status: trace.CheckPassed}}
-	if ran != nil {
-		r.emit(ran)
+	return verdict, err
+}
+
+// examine gives a verdict by a check's program and expression.
+func (r *Run) examine(ctx context.Context, c *plan.Check, turn *check.Turn, verdict *trace.Checked) error {
+	facts := r.facts(ctx)
+	var ran *trace.Ran
+	var err error
+	if turn != nil {
+		facts.Turn = *turn
 	}
+	// A critic's expression sees the files as they stand, which costs nothing.
+	if turn == nil || c.Program != nil {
+		ran, facts.Files, err = r.runCheck(ctx, c, turn)
+	}
+	verdict.Status = trace.CheckPassed
 	switch waiting := new(trace.Waiting); {
 	case errors.As(err, &waiting):
-		return nil, err
+		return err
 	case err != nil:
 		verdict.Status, verdict.Detail = trace.CheckError, err.Error()
 	case ran != nil && ran.Unrunnable != "":
@@ -92,7 +181,6 @@ func (r *Run) judge(ctx context.Context, c *plan.Check) (*trace.Checked, error) 
 	case ran != nil && (ran.Stopped != "" || c.Expr == nil && ran.Code != 0):
 		verdict.Status, verdict.Detail = trace.CheckFailed, ran.Failure()
 	case c.Expr != nil:
-		facts := r.facts(ctx, files)
 		if ran != nil {
 			facts.Result = check.Result{Code: ran.Code, Stdout: ran.Stdout, Stderr: ran.Stderr}
 		}
@@ -101,18 +189,37 @@ func (r *Run) judge(ctx context.Context, c *plan.Check) (*trace.Checked, error) 
 			verdict.Detail += "\n" + ran.Failure()
 		}
 	}
-	if verdict.Status == trace.CheckFailed {
-		verdict.Feedback = c.Message
-	}
 	// A program may have failed for want of a file. The user is told, and the
 	// agent is not, since that would name what is withheld.
 	if leftOut := r.state.Prepared.LeftOut; ran != nil && verdict.Status != trace.CheckPassed && len(leftOut) > 0 {
-		verdict.Feedback = cmp.Or(verdict.Feedback, verdict.Detail)
+		verdict.Feedback = verdict.Detail
 		for _, group := range leftOut {
 			verdict.Detail += "\n[" + group.String() + "]"
 		}
 	}
-	return verdict, ctx.Err()
+	return ctx.Err()
+}
+
+func (r *Run) runCheck(ctx context.Context, c *plan.Check, turn *check.Turn) (*trace.Ran, check.Files, error) {
+	if c.Program != nil {
+		release, err := r.takeCore(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		defer release()
+	}
+	if err := r.store(c.Program != nil && len(c.Program.Allow) > 0); err != nil {
+		return nil, nil, err
+	}
+	var input []byte
+	if turn != nil {
+		input, _ = json.Marshal(turn) // Its arguments are valid JSON.
+	}
+	ran, files, err := r.world.Programs.Check(ctx, c, input)
+	if ran != nil {
+		r.emit(ran)
+	}
+	return ran, files, err
 }
 
 // checkCommitted fails if the commits would not hold all of the work.
@@ -131,27 +238,4 @@ func (r *Run) checkCommitted(ctx context.Context) error {
 		r.emit(&trace.Checked{Check: trace.Check{Name: committedCheck, Status: trace.CheckFailed, Detail: strings.Join(problems, "\n")}})
 	}
 	return nil
-}
-
-// facts is the run as an expression sees it.
-func (r *Run) facts(ctx context.Context, files check.Files) *check.Facts {
-	ws := r.world.Workspace
-	facts := &check.Facts{
-		Answer: r.state.Answer, Output: r.state.Output, Changed: r.state.Patch.Paths(), Diff: ws.Diff,
-		Steps: len(r.state.Turns), Usage: r.state.Usage, Files: files, Masker: r.Masker,
-		Git: func() (check.Git, error) {
-			uncommitted, barred, err := ws.Outstanding(ctx)
-			git := check.Git{Clean: len(uncommitted)+len(barred) == 0}
-			for _, c := range ws.Commits() {
-				git.Commits = append(git.Commits, check.Commit{
-					SHA: c.SHA, Author: c.Author, Email: c.Email, Subject: c.Subject(), Message: c.Message, Files: c.Files,
-				})
-			}
-			return git, err
-		},
-	}
-	for _, c := range r.state.Calls {
-		facts.Calls = append(facts.Calls, check.Call{Tool: c.Name, Args: c.Args, Status: string(c.Status)})
-	}
-	return facts
 }

@@ -45,10 +45,12 @@ func (g *Gate) View(ctx context.Context) Files {
 }
 
 // For returns the way through the gate for a program that the task declares,
-// which has rules of its own.
-func (g *Gate) For(ctx context.Context, name string, rules *policy.Set) *Access {
+// which has rules of its own. Unless it is to run once, what it does outside the run is not noted.
+func (g *Gate) For(ctx context.Context, name string, rules *policy.Set, once bool) *Access {
 	own := *g
-	own.Policy, own.Intend = rules, nil
+	if own.Policy = rules; !once {
+		own.Intend = nil
+	}
 	return &Access{gate: &own, ctx: ctx, call: adapters.Call{Name: name}}
 }
 
@@ -129,7 +131,7 @@ func (a *Access) reach(name string, followLast bool) (entry workspace.Entry, sho
 }
 
 func (a *Access) mayRead(names []string, entry workspace.Entry) error {
-	if entry.Kind.IsDir() && entry.Omitted == workspace.Present && !path.IsAbs(entry.Path) {
+	if entry.Kind.IsDir() && entry.Omitted == workspace.Present && !path.IsAbs(entry.Path) && (!a.gate.hidden(entry.Path) || entry.Path == ".") {
 		// A folder is in the workspace as soon as something in it may be read,
 		// and shows only such entries.
 		names = names[:len(names)-1]
@@ -222,11 +224,19 @@ func (a *Access) List(dir string) (entries []Entry, withheld int, err error) {
 	return entries, len(found) - len(entries), nil
 }
 
+// Hides reports whether a file that the workspace may hold is kept from the call's agent.
+func (a *Access) Hides(name string) bool { return a.gate.hidden(name) }
+
+// HidesAny reports whether any can be.
+func (a *Access) HidesAny() bool { return a.gate.hides }
+
 // seenAs returns the name of an entry beneath the folder real, which the model
 // reached as shown, and whether it may be read by that name.
 func (a *Access) seenAs(e workspace.Entry, real, shown string) (string, bool) {
-	if e.Omitted != workspace.Present || real == shown {
-		return e.Path, e.Omitted == workspace.Present
+	if e.Omitted != workspace.Present || a.gate.hidden(e.Path) {
+		return e.Path, false
+	} else if real == shown {
+		return e.Path, true
 	}
 	name := path.Join(shown, e.Path)
 	if real != "." {

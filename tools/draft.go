@@ -249,7 +249,7 @@ func (d *draft) filesUnder(name string, names []string) ([]string, error) {
 	var refusal error
 	err = d.ws.Walk(top, func(e workspace.Entry) {
 		switch c := d.changes[e.Path]; {
-		case e.Omitted == workspace.Denied || e.Omitted == workspace.Unapproved:
+		case e.Omitted == workspace.Denied || e.Omitted == workspace.Unapproved || d.gate.hidden(e.Path):
 			// The name stays withheld, but the model learns why the folder cannot go.
 			decision := d.gate.Policy.Decide(policy.Request{Action: policy.Read, Target: e.Path})
 			decision.Why = "it holds something that may not be read, since " + decision.Why

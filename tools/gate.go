@@ -35,6 +35,53 @@ type Gate struct {
 	Intend func() error
 
 	handouts map[string]string
+	// wide is the task's policy, where Policy has more rules. The workspace then holds files that may not be read.
+	wide *policy.Set
+	// hides is set if those rules are on reading.
+	hides bool
+}
+
+// Narrowed returns the gate of an agent whom some rules bind beside the task's, which are given too.
+func (g *Gate) Narrowed(task, more []policy.List) (*Gate, error) {
+	if len(more) == 0 {
+		return g, nil
+	}
+	rules, err := policy.New(slices.Concat(task, more), g.Policy.Place())
+	if err != nil {
+		return nil, err
+	}
+	if g.handouts == nil {
+		g.handouts = map[string]string{}
+	}
+	own := *g
+	own.Policy, own.wide, own.Tools = rules, g.Policy, slices.Clone(g.Tools)
+	own.hides = slices.ContainsFunc(more, func(l policy.List) bool { return l.Action == policy.Read })
+	for i, t := range own.Tools {
+		if t.Useless == "" && (own.Refuses(t.Name) || t.Needs != "" && !rules.Permits(t.Needs)) {
+			own.Tools[i].Useless = "the rules of this agent leave it nothing to do"
+		}
+	}
+	return &own, nil
+}
+
+// hidden reports whether a file that the workspace may hold is kept from this agent.
+func (g *Gate) hidden(name string) bool {
+	if !g.hides {
+		return false
+	}
+	req := policy.Request{Action: policy.Read, Target: name}
+	return g.wide.Decide(req).Effect.Exceeds(g.Policy.Decide(req).Effect)
+}
+
+// Refuses reports whether a rule denies every call of a tool.
+func (g *Gate) Refuses(name string) bool {
+	return g.Policy.Decide(policy.Request{Action: policy.Tool, Target: name}).Effect == policy.Deny
+}
+
+// Admit holds a call to the rules on tools, for one that its caller carries out.
+func (g *Gate) Admit(ctx context.Context, call adapters.Call) (trace.Result, error) {
+	a := &Access{gate: g, ctx: ctx, call: call}
+	return a.conclude(Result{}, a.Authorize(func() string { return string(call.Args) }, policy.Request{Action: policy.Tool, Target: call.Name}))
 }
 
 func (g *Gate) find(name string) *Tool {
@@ -122,7 +169,9 @@ func (a *Access) conclude(out Result, err error) (trace.Result, error) {
 func (a *Access) admit(offered []string) (*Tool, error) {
 	g, name := a.gate, a.call.Name
 	t := g.find(name)
-	if t == nil {
+	if t == nil && name == plan.DelegateTool {
+		return nil, &Denial{policy.Request{Action: policy.Tool, Target: name}, policy.Decision{Effect: policy.Deny, Rule: policy.RuleDefault, Why: "this agent has no sub-agents"}}
+	} else if t == nil {
 		names := []string{plan.GiveUpTool}
 		for _, spec := range g.Specs(offered) {
 			names = append(names, spec.Name)
@@ -226,7 +275,7 @@ func (a *Access) Intend() error {
 // approved reports whether a person has agreed to the request during this call.
 // Leave to read lasts for the run, since the file is in the workspace from then on.
 func (a *Access) approved(req policy.Request) bool {
-	if req.Action == policy.Read && !strings.HasPrefix(req.Target, "/") {
+	if req.Action == policy.Read && !strings.HasPrefix(req.Target, "/") && !a.gate.hidden(req.Target) {
 		if entry, err := a.gate.Workspace.Lookup(req.Target); err == nil && entry.Omitted == workspace.Present && !entry.Kind.IsDir() {
 			return true
 		}

@@ -51,7 +51,7 @@ func New[A any](t Tool, run func(ctx context.Context, files Files, args A) (Resu
 	return NewCommand(t, func(ctx context.Context, access *Access, args A) (Result, error) { return run(ctx, access, args) })
 }
 
-// NewCommand is [New] for a tool that starts programs. Its text stands before
+// NewCommand is [New] for a tool that starts programs, or acts past [Files]. Its text stands before
 // any error in the result.
 func NewCommand[A any](t Tool, run func(ctx context.Context, access *Access, args A) (Result, error)) Tool {
 	t.params = paramsOf[A]()

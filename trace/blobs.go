@@ -35,9 +35,9 @@ func Changes(body Body) []patch.Change {
 func Keys(body Body) (keys []string) {
 	switch b := body.(type) {
 	case *Started:
-		keys = []string{b.Plan, b.Defining, b.Neighbours}
+		keys = []string{b.Plan, b.Defining, b.Neighbours, b.Given}
 	case *Resumed:
-		keys = []string{b.Plan, b.Defining, b.Neighbours}
+		keys = []string{b.Plan, b.Defining, b.Neighbours, b.Given}
 	case *Prepared:
 		keys = []string{b.Baseline}
 	}

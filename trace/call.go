@@ -51,7 +51,7 @@ type Connection struct {
 
 // Ran is the end of a program that the task declares.
 type Ran struct {
-	// Name is the setup's node, or the check.
+	// Name is the node, or the check.
 	Name string `json:"name"`
 	Code int    `json:"code"`
 	// Stopped says why it failed whatever its status: a limit, or what the agent
@@ -66,6 +66,10 @@ type Ran struct {
 	Approvals []Approval   `json:"approvals,omitempty"`
 	// LeftOut is what the setups made that the policy keeps from all that follows.
 	LeftOut *LeftOut `json:"left_out,omitempty"`
+	// Exit is set for a stage.
+	Exit *Exit `json:"exit,omitempty"`
+	// Undone tells of a stage's changes that the rules did not allow.
+	Undone string `json:"undone,omitempty"`
 	// Stdout and Stderr are whole, and are for a check's expression alone.
 	Stdout string `json:"-"`
 	Stderr string `json:"-"`
@@ -97,6 +101,12 @@ type Question struct {
 	Partway bool `json:"partway,omitempty"`
 }
 
+// GateAction is that of the one request in a gate's question, whose target is the gate's node.
+const GateAction policy.Action = "pass"
+
+// IsGate reports whether a gate asks, and not a rule.
+func (q Question) IsGate() bool { return q.Requests[0].Action == GateAction }
+
 // Approval is the answer to a question.
 type Approval struct {
 	Requests []policy.Request `json:"requests"`
@@ -118,5 +128,8 @@ type Waiting struct {
 }
 
 func (w *Waiting) Error() string {
+	if w.Question.IsGate() {
+		return w.Question.Requests[0].Target + " needs approval"
+	}
 	return w.Question.Requests[0].String() + " needs approval (" + w.Question.Rule + ")"
 }

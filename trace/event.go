@@ -7,7 +7,6 @@
 package trace
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -28,7 +27,7 @@ type Event struct {
 	// Seq counts a run's events from 1. It is 0 for a [Delta], which is not stored.
 	Seq  int       `json:"seq"`
 	Time time.Time `json:"time"`
-	// Scope is the node in which it happened, if any.
+	// Scope is the node in which it happened, if any, or a conversation within that.
 	Scope   string `json:"scope,omitempty"`
 	Attempt int    `json:"attempt"`
 	Kind    Kind   `json:"kind"`
@@ -52,6 +51,7 @@ func NewBody(kind Kind) (Body, error) {
 		new(Started), new(Prepared), new(Waiting), new(Commit), new(Landed), new(Ended), new(CallStarted), new(Ran),
 		new(Lost), new(Setback), new(Learned), new(Masked), new(Summarized),
 		new(Resumed), new(Answered), new(Reaching), new(Requested), new(Staged), new(Queued),
+		new(Delegated), new(Returned), new(Critiqued), new(Voted), new(Rewound),
 	} {
 		if b.Kind() == kind {
 			return b, nil
@@ -67,6 +67,7 @@ type Started struct {
 	PlanKeys
 	Instance plan.Instance `json:"instance,omitzero"`
 	Batch    string        `json:"batch,omitempty"`
+	Optional bool          `json:"optional,omitempty"`
 	Model    string        `json:"model,omitempty"`
 	// Dir is the user's folder, if the workspace has one.
 	Dir string `json:"dir,omitempty"`
@@ -82,6 +83,8 @@ type PlanKeys struct {
 	Plan       string `json:"plan,omitempty"`
 	Defining   string `json:"defining,omitempty"`
 	Neighbours string `json:"neighbours,omitempty"`
+	// Given is the results of its dependencies, which many may share too.
+	Given string `json:"given,omitempty"`
 }
 
 // Prepared says that the provider and the workspace are ready. Each
@@ -126,38 +129,18 @@ func (l LeftOut) String() string {
 	return text
 }
 
-// NodeEntered begins a visit to a node of the plan's graph.
-type NodeEntered struct {
-	Node string `json:"node"`
-	// From is the node that the edge came from, if any.
-	From string `json:"from,omitempty"`
-	// Retry is set where the visit begins a new attempt.
-	Retry bool `json:"retry,omitempty"`
-	// Checks is set where the node's verdicts replace all earlier ones.
-	Checks bool `json:"checks,omitempty"`
-	// Program is set where the node is one.
-	Program bool `json:"program,omitempty"`
-}
-
-// NodeLeft ends a visit that did not end the run.
-type NodeLeft struct {
-	OK bool `json:"ok"`
-	// Reason says why the node failed.
-	Reason string `json:"reason,omitempty"`
-	// Output is an agent's typed result.
-	Output json.RawMessage `json:"output,omitempty"`
-}
-
 // Cause says why hrun spoke to the model.
 type Cause string
 
-// The system prompt is said once, before the task's prompt.
+// A system prompt begins a new conversation in its scope.
 const (
 	CauseSystem   Cause = "system"
 	CausePrompt   Cause = "prompt"
 	CauseFeedback Cause = "feedback"
 	CauseNudge    Cause = "nudge"
 	CauseFollowUp Cause = "follow_up"
+	CauseUser     Cause = "user"
+	CauseCritic   Cause = "critic"
 )
 
 // Said is a message from hrun to the model.
@@ -182,6 +165,10 @@ type Replied struct {
 	Charge
 	// Size is the request's, in bytes of text.
 	Size int `json:"size,omitempty"`
+	// Advice is set for the reply of a judge or the like, whose calls are read and never run.
+	// Unread is set if it gave nothing that could be used.
+	Advice bool `json:"advice,omitempty"`
+	Unread bool `json:"unread,omitempty"`
 }
 
 // CallStarted comes before a call that starts programs.
@@ -199,7 +186,7 @@ type CallEnded struct {
 	Result
 }
 
-// FilesChanged is what one call or setup did to the workspace.
+// FilesChanged is what one call, program or retry did to the workspace.
 type FilesChanged struct {
 	Changes []patch.Change `json:"changes"`
 }
@@ -219,6 +206,8 @@ type Check struct {
 	Name   string      `json:"name"`
 	Status CheckStatus `json:"status"`
 	Detail string      `json:"detail"`
+	// Stage is empty for a check of the task's own.
+	Stage string `json:"stage,omitempty"`
 }
 
 // Checked is one run of a check.
@@ -258,12 +247,12 @@ type Ended struct {
 	Reason     string         `json:"reason,omitempty"`
 	Detail     string         `json:"detail,omitempty"`
 	ErrorClass adapters.Class `json:"error_class,omitempty"`
+	// Stage is set if the limit is a stage's own.
+	Stage string `json:"stage,omitempty"`
 }
 
 func (*Started) Kind() Kind      { return "started" }
 func (*Prepared) Kind() Kind     { return "prepared" }
-func (*NodeEntered) Kind() Kind  { return "node_entered" }
-func (*NodeLeft) Kind() Kind     { return "node_left" }
 func (*Said) Kind() Kind         { return "said" }
 func (*Queued) Kind() Kind       { return "queued" }
 func (*Delta) Kind() Kind        { return "delta" }

@@ -38,7 +38,9 @@ func Mask(body Body, m *mask.Masker) {
 	case *CallEnded:
 		maskResult(&b.Result, m)
 	case *Ran:
-		texts(&b.Output, &b.Unrunnable, &b.Stopped)
+		if texts(&b.Output, &b.Unrunnable, &b.Stopped, &b.Undone); b.Exit != nil {
+			texts(&b.Exit.Stdout, &b.Exit.Stderr)
+		}
 		maskResult(&Result{Net: b.Net, Approvals: b.Approvals}, m)
 	case *Answered:
 		texts(&b.Note)
@@ -59,7 +61,17 @@ func Mask(body Body, m *mask.Masker) {
 		}
 	case *NodeLeft:
 		texts(&b.Reason)
-		b.Output = m.JSON(b.Output)
+		if b.Output = m.JSON(b.Output); b.Decision != nil {
+			texts(&b.Decision.Note)
+		}
+	case *Delegated:
+		maskResult(&Result{Approvals: b.Approvals}, m)
+	case *Returned:
+		texts(&b.Text)
+	case *Critiqued:
+		Mask(&b.Checked, m)
+	case *Voted:
+		Mask(&b.Checked, m)
 	case *Checked:
 		texts(&b.Detail, &b.Feedback)
 	case *Commit:

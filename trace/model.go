@@ -11,8 +11,10 @@ import (
 
 // Charge is what one request cost.
 type Charge struct {
-	Model  string `json:"model,omitempty"`
-	Millis int    `json:"ms"`
+	// Provider is its name in the plan.
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Millis   int    `json:"ms"`
 	// Cost is in dollars, and nil where it is not known.
 	Cost *float64 `json:"cost,omitempty"`
 	// Reserved is the worst case, in tokens, of what the server did not count. It
@@ -27,18 +29,20 @@ type Lost struct {
 }
 
 // Setback is a provider's failure that the run goes on from: after a wait, or
-// with the provider named Fallback.
+// with the provider named Fallback, which then stands in for the one named Of.
 type Setback struct {
 	Class      adapters.Class `json:"error_class"`
 	Message    string         `json:"message"`
 	WaitMillis int            `json:"wait_ms,omitempty"`
+	Of         string         `json:"of,omitempty"`
 	Fallback   string         `json:"fallback,omitempty"`
 	Model      string         `json:"model,omitempty"`
 }
 
 // Learned is all that a server's refusals have shown so far of what it takes. Each
-// number is 0 until then, and again after a fallback.
+// number is 0 until then.
 type Learned struct {
+	Provider string `json:"provider,omitempty"`
 	// TooLong is the size, in bytes of text, of a request that overflowed the window.
 	TooLong        int `json:"too_long,omitempty"`
 	MostImageBytes int `json:"most_image_bytes,omitempty"`

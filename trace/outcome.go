@@ -16,10 +16,12 @@ const (
 	Limit     Outcome = "limit"
 	Waits     Outcome = "waiting"
 	Cancelled Outcome = "cancelled"
+	// Skipped is for a task that had no reason to run. It is neither a success nor a failure.
+	Skipped Outcome = "skipped"
 )
 
 // Outcomes lists them all.
-var Outcomes = []Outcome{Passed, Done, Failed, GaveUp, Error, Limit, Waits, Cancelled}
+var Outcomes = []Outcome{Passed, Done, Skipped, Failed, GaveUp, Error, Limit, Waits, Cancelled}
 
 // Succeeded reports whether the work was done.
 func (o Outcome) Succeeded() bool { return o == Passed || o == Done }

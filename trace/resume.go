@@ -35,13 +35,13 @@ const NoteHeading = "\nThe person who was asked says: "
 type Answer struct {
 	Waiting
 	Answered
-	// step is set once the call that asked has ended, and is that call's.
-	step int
+	// turn is set once the call that asked has ended, and counts the replies of its conversation.
+	turn int
 }
 
 // LatestAnswer returns the last answer for the call under way, or the zero Answer.
 func (s *State) LatestAnswer() Answer {
-	if n := len(s.Answers); n > 0 && s.Answers[n-1].step == 0 {
+	if n := len(s.Answers); n > 0 && s.Answers[n-1].turn == 0 {
 		return s.Answers[n-1]
 	}
 	return Answer{}
@@ -77,7 +77,9 @@ func (*Requested) Kind() Kind { return "requested" }
 func (*Staged) Kind() Kind    { return "staged" }
 
 // Resumable reports whether a run can go on from an outcome.
-func (o Outcome) Resumable() bool { return !o.Succeeded() && o != Failed && o != GaveUp }
+func (o Outcome) Resumable() bool {
+	return !o.Succeeded() && o != Failed && o != GaveUp && o != Skipped
+}
 
 func (s *State) applyResumed(r *Resumed, at time.Time) {
 	if r.Plan != "" {
@@ -87,52 +89,35 @@ func (s *State) applyResumed(r *Resumed, at time.Time) {
 		s.ForkOf, s.Began, s.Landed, s.Started.Batch = r.ForkOf, at, Landed{}, ""
 	}
 	if r.FollowUp {
-		s.Taken, s.Checks, s.Waiting, s.Answers = map[Edge]int{}, nil, nil, nil
+		s.Taken, s.Checks, s.Waiting, s.Answers = map[string]int{}, nil, nil, nil
 	}
 	// Every provider has failed, so the first is as good as any.
-	if s.Ended.ErrorClass != "" && s.Provider != "" {
-		s.Provider, s.Learned = "", Learned{}
+	if s.Ended.ErrorClass != "" {
+		clear(s.Fallbacks)
 	}
 	s.Started.Apply, s.Ended = r.Apply, Ended{}
 	s.Checks = slices.DeleteFunc(s.Checks, func(c Checked) bool { return c.Status == CheckError })
-	for n := len(s.Calls); n > 0 && s.Calls[n-1].Unrun; n-- {
-		s.Pending = slices.Insert(slices.Clone(s.Pending), 0, s.Calls[n-1].Call)
-		s.Calls, s.Messages = s.Calls[:n-1], s.Messages[:len(s.Messages)-1]
-	}
-}
-
-// NextCall locates the first call that has no result.
-func (s *State) NextCall() (step, index int) {
-	turn := s.Turns[len(s.Turns)-1]
-	return turn.Step, len(turn.Message.Calls) - len(s.Pending)
-}
-
-// CallsOf returns those of a step that have their result.
-func (s *State) CallsOf(step int) []Call {
-	index := func(step int) int {
-		i, _ := slices.BinarySearchFunc(s.Calls, step, func(c Call, step int) int { return c.Step - step })
-		return i
-	}
-	return s.Calls[index(step):index(step+1)]
+	s.takeBackUnrun()
 }
 
 // Through returns a run's events up to the end of a step's calls. Step 0 ends with the prompt.
 func Through(events []Event, step int) []Event {
-	end := 0
+	end, open := 0, false
 	for i, e := range events {
 		switch b := e.Body.(type) {
 		case *Replied:
 			if b.Step > step {
 				return events[:end]
 			}
-			end = i + 1
-		case *CallStarted, *Reaching, *Waiting, *Answered, *CallEnded, *FilesChanged, *Staged, *Commit:
-			// hrun's own commit comes after the checks, and is no part of a step.
-			if end > 0 && e.Scope == events[end-1].Scope {
+			end, open = i+1, true
+		case *NodeLeft:
+			open = false
+		case *CallStarted, *Reaching, *Waiting, *Answered, *CallEnded, *FilesChanged, *Staged, *Commit, *Critiqued:
+			if open && e.Scope == events[end-1].Scope {
 				end = i + 1
 			}
 		case *Said:
-			if b.Cause == CausePrompt {
+			if b.Cause == CausePrompt && end == 0 {
 				end = i + 1
 			}
 		}
@@ -140,7 +125,7 @@ func Through(events []Event, step int) []Event {
 	return events[:end]
 }
 
-// ChangesOf returns what one step did to the files. Step 0 is the setups.
+// ChangesOf returns what one step did to the files. Step 0 is the programs before the first.
 func ChangesOf(events []Event, step int) []patch.Change {
 	var sum patch.Patch
 	at := 0
@@ -148,6 +133,12 @@ func ChangesOf(events []Event, step int) []patch.Change {
 		switch b := e.Body.(type) {
 		case *Replied:
 			at = b.Step
+		case *CallEnded:
+			at = b.Step
+		case *NodeEntered:
+			if at > 0 {
+				at = -1
+			}
 		case *FilesChanged:
 			if at == step {
 				sum.Add(b.Changes...)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"hrun/eval/plan"
+
 	"hrun/adapters"
 	"hrun/trace/patch"
 )
@@ -23,32 +25,39 @@ type State struct {
 	// Elapsed is the running time, without the time for which the run was stopped or waited.
 	Elapsed time.Duration
 
-	// Node is the one last entered, and Taken counts the edges followed.
+	// Node is the one last entered, by Entry. Taken counts the edges with a bound that have been followed.
 	Node    string
-	Taken   map[Edge]int
+	Entry   *NodeEntered
+	Taken   map[string]int
 	Attempt int
 	// Left is set between the end of a node and the start of the next.
-	Left *NodeLeft
+	Left   *NodeLeft
+	Path   []Visit
+	Stages map[string]*Stage
+	// Marks holds, by node, what its retries go back to.
+	Marks  map[string]Mark
+	shares map[string]Share
+	// exit is that of the program stage under way.
+	exit *Exit
 
-	System   string
-	Messages []*adapters.Message
-	Turns    []*Replied
-	// Calls are those that have their result. Pending are the rest of the last reply's.
-	Calls   []Call
-	Pending []adapters.Call
+	// Talks holds the conversations by scope. Lead is that of the agent node that was last spoken to.
+	Talks       map[string]*Talk
+	Lead        string
+	Delegations int
+	// Turns are the replies of them all, and Calls those that have their result.
+	Turns []*Step
+	Calls []Call
 	// Running is when the call or setup that has not ended began its programs, and
 	// Reaching is set once that call has acted outside the run.
 	Running  time.Time
 	Reaching bool
 	// Waiting is the question that has no answer, and Answers are those for the
-	// call or program under way. Approvals are the declared programs'.
+	// call or program under way. Approvals are those of declared programs and delegations.
 	Waiting   *Waiting
 	Answers   []Answer
 	Approvals []Approval
 
-	// InFlight is the worst case of a request that has been sent under a limit.
-	InFlight *Charge
-	Usage    adapters.Usage
+	Usage adapters.Usage
 	// Charged is what counts against the token limit.
 	Charged int
 	// Cost is the dollars charged, of which Assumed is the worst case of requests
@@ -56,16 +65,16 @@ type State struct {
 	Cost     float64
 	Assumed  float64
 	Unpriced bool
-	// Model is the one that answered last, or is about to.
-	Model   string
-	Learned Learned
-	// Provider is the fallback whose turn it is, if any. Replies counts each one's.
-	Provider string
-	Replies  map[string]int
+	// Model is the one that answered an agent node last, or is about to.
+	Model string
+	// These go by a provider's name: what is known of its server, the fallback that stands in for it, and how often it has replied.
+	Learned   map[string]Learned
+	Fallbacks map[string]string
+	Replies   map[string]int
 
 	Answer string
 	Output json.RawMessage
-	// Checks are those of the latest visit to a node that checks.
+	// Checks are the latest of the task, and of each stage.
 	Checks  []Checked
 	Patch   patch.Patch
 	Commits []Commit
@@ -74,11 +83,6 @@ type State struct {
 
 	// Secrets are known only to the process that has driven the run, and are in no event.
 	Secrets []string
-}
-
-// Edge is a step from one node to another.
-type Edge struct {
-	From, To string
 }
 
 // Call is a call with its result.
@@ -91,13 +95,16 @@ type Call struct {
 // Apply folds in the run's next event.
 func (s *State) Apply(e Event) {
 	if _, resumed := e.Body.(*Resumed); !resumed && s.Seq > 0 {
-		s.Elapsed += max(e.Time.Sub(s.Latest), 0)
+		took := max(max(e.Time.Sub(s.Latest), 0)-waitOf(e.Body), -s.Elapsed)
+		s.Elapsed += took
+		s.share(e.Scope, Share{Elapsed: took})
 	}
 	s.Seq, s.Latest = e.Seq, e.Time
 	switch b := e.Body.(type) {
 	case *Started:
-		s.Run, s.Began, s.Started, s.Attempt, s.Taken = e.Run, e.Time, *b, 1, map[Edge]int{}
-		s.Replies = map[string]int{}
+		s.Run, s.Began, s.Started, s.Attempt = e.Run, e.Time, *b, 1
+		s.Taken, s.Stages, s.Marks, s.shares = map[string]int{}, map[string]*Stage{}, map[string]Mark{}, map[string]Share{}
+		s.Talks, s.Learned, s.Fallbacks, s.Replies = map[string]*Talk{}, map[string]Learned{}, map[string]string{}, map[string]int{}
 	case *Resumed:
 		s.applyResumed(b, e.Time)
 	case *Prepared:
@@ -107,31 +114,18 @@ func (s *State) Apply(e Event) {
 			s.Prepared.LeftOut = leftOut
 		}
 	case *NodeEntered:
-		s.Node, s.Left, s.Running = b.Node, nil, time.Time{}
-		if b.Program {
-			s.Running = e.Time
-		}
-		s.Taken[Edge{b.From, b.Node}]++
-		if b.Checks {
-			s.Checks = nil
-		}
-		if b.Retry {
-			s.Attempt++
-			s.Output = nil
-		}
+		s.applyEntered(b, e.Time)
 	case *NodeLeft:
-		if s.Left, s.Running, s.Answers = b, (time.Time{}), nil; b.Output != nil {
-			s.Output = b.Output
-			s.Answer = s.Turns[len(s.Turns)-1].Message.Text
-		}
+		s.applyLeft(b)
 	case *Said:
-		if b.Cause == CauseSystem {
-			s.System = b.Text
-		} else {
-			s.Messages = append(s.Messages, &adapters.Message{Role: adapters.User, Text: b.Text, Images: b.Images})
-		}
+		s.applySaid(e.Scope, b)
 	case *Replied:
-		s.applyReply(b)
+		s.applyReply(e.Scope, b)
+	case *Delegated:
+		s.Talk(e.Scope).Delegated = b
+		s.Delegations, s.Approvals, s.Answers = s.Delegations+1, append(s.Approvals, b.Approvals...), nil
+	case *Returned:
+		s.Talk(e.Scope).Returned = b
 	case *CallStarted:
 		s.Running = e.Time
 	case *Reaching:
@@ -143,37 +137,44 @@ func (s *State) Apply(e Event) {
 	case *Answered:
 		s.Answers, s.Waiting = append(s.Answers, Answer{Waiting: *s.Waiting, Answered: *b}), nil
 	case *Requested:
-		s.InFlight = &b.Charge
+		s.Talk(e.Scope).InFlight = &b.Charge
 	case *Ran:
-		s.Approvals = append(s.Approvals, b.Approvals...)
-		if s.discount(b.Approvals); b.LeftOut != nil {
+		if s.Approvals, s.exit = append(s.Approvals, b.Approvals...), b.Exit; b.LeftOut != nil {
 			s.Prepared.LeftOut = append(slices.Clip(s.Prepared.LeftOut), *b.LeftOut)
 		}
 	case *Lost:
-		s.charge(b.Usage, b.Charge)
+		s.charge(e.Scope, b.Usage, b.Charge)
 	case *Setback:
-		s.Model, s.Provider, s.InFlight = cmp.Or(b.Model, s.Model), cmp.Or(b.Fallback, s.Provider), nil
-		if b.Fallback != "" {
-			s.Learned = Learned{}
+		if t := s.Talks[e.Scope]; t != nil {
+			t.InFlight = nil
 		}
-	case *Queued:
-		s.deduct(b.Millis)
+		if b.Fallback != "" {
+			if s.Fallbacks[b.Of] = b.Fallback; e.Scope == s.Node {
+				s.Model = b.Model
+			}
+		}
 	case *Learned:
-		s.Learned = *b
+		s.Learned[b.Provider] = *b
 	case *Masked:
-		s.Messages = b.Of(s.Messages)
+		t := s.Talk(e.Scope)
+		t.Messages = b.Of(t.Messages)
 	case *Summarized:
-		s.Messages = slices.Concat(s.Messages[:1], []*adapters.Message{{Role: adapters.User, Text: b.Text}}, s.Messages[b.Before:])
+		t := s.Talk(e.Scope)
+		t.Messages = slices.Concat(t.Messages[:1], []*adapters.Message{{Role: adapters.User, Text: b.Text}}, t.Messages[b.Before:])
 		if b.Charge != nil {
-			s.charge(b.Usage, *b.Charge)
-			s.Replies[s.Provider]++
+			s.charge(e.Scope, b.Usage, *b.Charge)
+			s.Replies[b.Provider]++
 		}
 	case *CallEnded:
-		s.applyResult(b)
+		s.applyResult(s.Talk(e.Scope), b)
 	case *FilesChanged:
 		s.Patch.Add(b.Changes...)
+	case *Rewound:
+		s.Commits = slices.Clip(s.Commits[:b.Commits])
 	case *Checked:
-		s.Checks = append(slices.DeleteFunc(s.Checks, func(c Checked) bool { return c.Name == b.Name }), *b)
+		s.Checks = append(slices.DeleteFunc(s.Checks, func(c Checked) bool { return c.Name == b.Name && c.Stage == b.Stage }), *b)
+		s.Answers = nil
+	case *Voted, *Critiqued:
 		s.Answers = nil
 	case *Commit:
 		s.Commits = append(s.Commits, *b)
@@ -182,92 +183,82 @@ func (s *State) Apply(e Event) {
 	case *Ended:
 		// A request that was cancelled may have been paid for. One that was refused was not.
 		if s.Ended = *b; b.ErrorClass != "" {
-			s.InFlight = nil
+			for _, t := range s.Talks {
+				t.InFlight = nil
+			}
 		}
 	}
 }
 
-func (s *State) applyReply(r *Replied) {
-	s.Turns = append(s.Turns, r)
-	s.Messages = append(s.Messages, r.Message)
-	s.Pending = r.Message.Calls
-	s.Replies[s.Provider]++
-	s.charge(r.Usage, r.Charge)
-	s.Answer = ""
-	if len(s.Pending) == 0 {
-		s.Answer = r.Message.Text
+// waitOf returns the time that an event says was spent waiting, which is none of the run's.
+func waitOf(body Body) (wait time.Duration) {
+	var approvals []Approval
+	switch b := body.(type) {
+	case *Queued:
+		wait = time.Duration(b.Millis) * time.Millisecond
+	case *Ran:
+		approvals = b.Approvals
+	case *CallEnded:
+		approvals = b.Approvals
+	case *Delegated:
+		approvals = b.Approvals
 	}
+	for _, a := range approvals {
+		wait += time.Duration(a.Millis) * time.Millisecond
+	}
+	return wait
 }
 
-func (s *State) applyResult(r *CallEnded) {
-	call := s.Pending[0]
-	s.Pending = s.Pending[1:]
-	s.Calls = append(s.Calls, Call{Call: call, Step: r.Step, Result: r.Result})
-	s.Messages = append(s.Messages, &adapters.Message{
-		Role: adapters.Tool, CallID: call.ID, Tool: call.Name, Text: r.Text, Images: r.Images, IsError: r.Status != StatusOK,
-	})
-	s.discount(r.Approvals)
-	if r.Unrun {
-		return
-	}
+// endCall forgets what held for a call alone. turn counts the replies of its conversation.
+func (s *State) endCall(approvals []Approval, turn int) {
 	// Leave for the rest of a command lasts until a call uses it, or a step has passed.
 	s.Answers = slices.DeleteFunc(s.Answers, func(a Answer) bool {
-		used := slices.ContainsFunc(r.Approvals, func(given Approval) bool { return given.Covers(a.Question.Requests[0]) })
-		return !a.Question.Partway || !a.Granted || used || a.step > 0 && r.Step > a.step+1
+		used := slices.ContainsFunc(approvals, func(given Approval) bool { return given.Covers(a.Question.Requests[0]) })
+		return !a.Question.Partway || !a.Granted || used || a.turn > 0 && (turn > a.turn+1 || turn < a.turn)
 	})
 	for i := range s.Answers {
-		s.Answers[i].step = cmp.Or(s.Answers[i].step, r.Step)
+		s.Answers[i].turn = cmp.Or(s.Answers[i].turn, turn)
 	}
 	s.Running, s.Reaching = time.Time{}, false
 }
 
-// discount takes the time for which a person was asked off the run's.
-func (s *State) discount(approvals []Approval) {
-	for _, a := range approvals {
-		s.deduct(a.Millis)
+func (s *State) charge(scope string, u adapters.Usage, c Charge) {
+	if s.Usage, s.Talk(scope).InFlight = s.Usage.Add(u), nil; scope == s.Node {
+		s.Model = cmp.Or(c.Model, s.Model)
 	}
-}
-
-func (s *State) deduct(millis int) {
-	s.Elapsed = max(s.Elapsed-time.Duration(millis)*time.Millisecond, 0)
-}
-
-func (s *State) charge(u adapters.Usage, c Charge) {
-	s.Usage, s.Model, s.InFlight = s.Usage.Add(u), cmp.Or(c.Model, s.Model), nil
-	s.Charged += u.Total() + c.Reserved
-	if c.Cost == nil {
-		s.Unpriced = true
-		return
-	}
-	if s.Cost += *c.Cost; c.Reserved > 0 {
-		s.Assumed += *c.Cost
+	used := Share{Charged: u.Total() + c.Reserved, Cost: *cmp.Or(c.Cost, new(0.0))}
+	s.share(scope, used)
+	s.Charged, s.Cost, s.Unpriced = s.Charged+used.Charged, s.Cost+used.Cost, s.Unpriced || c.Cost == nil
+	if c.Reserved > 0 {
+		s.Assumed += used.Cost
 	}
 }
 
 // Fold returns the state after a run's events. It refuses a list that no run
 // could have made, as a damaged store may hold.
 func Fold(events []Event) (*State, error) {
-	s := new(State)
+	s, silence := new(State), new(Talk)
 	for i, e := range events {
 		_, first := e.Body.(*Started)
-		sound := e.Seq == i+1 && first == (i == 0)
+		sound, t := e.Seq == i+1 && first == (i == 0), cmp.Or(s.Talks[e.Scope], silence)
 		switch b := e.Body.(type) {
 		case *Replied:
-			sound = sound && b.Message != nil
+			sound = sound && b.Message != nil && b.Step == len(s.Turns)+1
 		case *Answered:
 			sound = sound && s.Waiting != nil
 		case *Waiting:
 			sound = sound && len(b.Question.Requests) > 0
-		case *Resumed:
-			sound = sound && (len(s.Calls) == 0 || !s.Calls[len(s.Calls)-1].Unrun || len(s.Messages) > len(s.CallsOf(len(s.Turns))))
 		case *CallEnded:
-			sound = sound && len(s.Pending) > 0
+			sound = sound && len(t.Pending) > 0 && b.Step == t.Last().Step
 		case *Masked:
-			sound = sound && b.Before >= 0 && b.Before <= len(s.Messages)
+			sound = sound && b.Before >= 0 && b.Before <= len(t.Messages)
 		case *Summarized:
-			sound = sound && b.Before >= 1 && b.Before <= len(s.Messages)
+			sound = sound && b.Before >= 1 && b.Before <= len(t.Messages)
 		case *NodeLeft:
-			sound = sound && (b.Output == nil || len(s.Turns) > 0)
+			sound = sound && s.Entry != nil && (b.Output == nil || s.Talks[s.Node] == nil || len(s.Talks[s.Node].Turns) > 0) &&
+				(s.Entry.Stage == "" || s.Node == plan.StageID(s.Entry.Stage) || s.Stages[s.Entry.Stage] != nil)
+		case *Rewound:
+			sound = sound && b.Commits >= 0 && b.Commits <= len(s.Commits)
 		}
 		if !sound {
 			return nil, fmt.Errorf("the trace of run %s is damaged at event %d", e.Run, i+1)

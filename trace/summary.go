@@ -49,6 +49,7 @@ type Summary struct {
 	Usage   Spent             `json:"usage"`
 	// A fork's counts include those of the steps that it took over.
 	ForkOf   string `json:"fork_of,omitempty"`
+	Optional bool   `json:"optional,omitempty"`
 	ReplayOf string `json:"replay_of,omitempty"`
 	// Origin is set in a batch's results: a name for File that does not depend on where hrun was run.
 	Origin string `json:"-"`
@@ -71,7 +72,7 @@ type Spent struct {
 
 // StartOf returns what a plan says of a run's first event.
 func StartOf(p *plan.Plan, batch string) Started {
-	started := Started{Task: p.Task, File: p.File, Dir: p.Workspace.Dir, Batch: batch}
+	started := Started{Task: p.Task, File: p.File, Dir: p.Workspace.Dir, Batch: batch, Optional: p.Optional}
 	if p.Instance.Name != p.Task {
 		started.Instance = p.Instance
 	}
@@ -102,7 +103,7 @@ func (s *Summary) Status() string {
 
 // IsGraded reports whether the outcome says anything of the agent. A limit of its own is its failure.
 func (s *Summary) IsGraded() bool {
-	return !s.Outcome.Resumable() || s.Outcome == Limit && s.Reason != MaxCost
+	return !s.Outcome.Resumable() && s.Outcome != Skipped || s.Outcome == Limit && s.Reason != MaxCost
 }
 
 // Case is the address of the work, whatever it was tried with.
@@ -125,7 +126,7 @@ func (s *State) Summary() Summary {
 		Answer: s.Answer, Output: s.Output, Steps: len(s.Turns), Attempts: s.Attempt, ToolCalls: len(s.Calls),
 		Checks: []Check{}, Changed: s.Patch.Paths(), Commits: []string{}, Branch: s.Landed.Branch, Repo: s.Landed.Repo,
 		Name: cmp.Or(id.Name, s.Started.Task), Key: id.Key, Matrix: map[string]string{}, Trial: max(id.Trial, 1), Batch: s.Started.Batch,
-		ForkOf: s.ForkOf, ReplayOf: s.Started.ReplayOf,
+		ForkOf: s.ForkOf, ReplayOf: s.Started.ReplayOf, Optional: s.Started.Optional,
 		Started: s.Began, Seconds: float64(s.Elapsed.Milliseconds()) / 1000,
 		Usage: Spent{Input: s.Usage.Input, CachedInput: s.Usage.CachedInput, CacheWrite: s.Usage.CacheWrite, Output: s.Usage.Output, Reasoning: s.Usage.Reasoning},
 	}

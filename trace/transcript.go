@@ -11,6 +11,9 @@ type Transcript struct {
 	Summary
 	Calls []TranscriptCall `json:"calls"`
 	Turns []Turn           `json:"turns"`
+	Path  []Visit          `json:"path"`
+	// Stages are those that have run.
+	Stages map[string]*Stage `json:"stages,omitempty"`
 	// Question is the one that the run waits on.
 	Question *Question `json:"question,omitempty"`
 }
@@ -18,6 +21,7 @@ type Transcript struct {
 // TranscriptCall is a call and its result.
 type TranscriptCall struct {
 	Step   int             `json:"step"`
+	Scope  string          `json:"scope"`
 	Tool   string          `json:"tool"`
 	Args   json.RawMessage `json:"args"`
 	Status Status          `json:"status"`
@@ -28,6 +32,7 @@ type TranscriptCall struct {
 
 // Turn is one reply.
 type Turn struct {
+	Scope       string        `json:"scope"`
 	Text        string        `json:"text"`
 	Thinking    string        `json:"thinking,omitempty"`
 	ToolCalls   []TurnCall    `json:"tool_calls"`
@@ -49,18 +54,18 @@ type TurnCall struct {
 
 // Transcript returns the run in full.
 func (s *State) Transcript() Transcript {
-	t := Transcript{Summary: s.Summary(), Calls: []TranscriptCall{}, Turns: []Turn{}}
+	t := Transcript{Summary: s.Summary(), Calls: []TranscriptCall{}, Turns: []Turn{}, Path: append([]Visit{}, s.Path...), Stages: s.Stages}
 	if s.Waiting != nil {
 		t.Question = &s.Waiting.Question
 	}
 	for _, c := range s.Calls {
 		t.Calls = append(t.Calls, TranscriptCall{
-			Step: c.Step, Tool: c.Name, Args: c.Args, Status: c.Status, Result: c.Text, Rule: c.Rule, Paths: append([]string{}, c.Paths...),
+			Step: c.Step, Scope: s.Turns[c.Step-1].Scope, Tool: c.Name, Args: c.Args, Status: c.Status, Result: c.Text, Rule: c.Rule, Paths: append([]string{}, c.Paths...),
 		})
 	}
 	for _, r := range s.Turns {
 		turn := Turn{
-			Text: r.Message.Text, Thinking: r.Message.Thinking, ToolCalls: []TurnCall{}, Stop: r.Stop,
+			Scope: r.Scope, Text: r.Message.Text, Thinking: r.Message.Thinking, ToolCalls: []TurnCall{}, Stop: r.Stop,
 			Input: r.Usage.Input, CachedInput: r.Usage.CachedInput, Output: r.Usage.Output, Reasoning: r.Usage.Reasoning,
 			Model: r.Model, Seconds: float64(r.Millis) / 1000, Cost: r.Cost,
 		}

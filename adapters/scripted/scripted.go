@@ -14,13 +14,18 @@ import (
 // Model gives each of its turns once, in order, whatever it is asked.
 type Model struct {
 	turns []adapters.Turn
-	// Position counts the turns given so far. To continue a run, set it to
-	// the number of replies that the run has had from this provider.
-	Position int
+	// Position returns how many turns have been given. A run that has several
+	// conversations, or goes on from an earlier process, sets its own count.
+	Position func() int
+	given    int
 }
 
 // New returns a model that starts at the first turn.
-func New(turns []adapters.Turn) *Model { return &Model{turns: turns} }
+func New(turns []adapters.Turn) *Model {
+	m := &Model{turns: turns}
+	m.Position = func() int { return m.given }
+	return m
+}
 
 // Name implements [adapters.Model].
 func (*Model) Name() string { return "scripted" }
@@ -34,12 +39,13 @@ func (m *Model) Reply(ctx context.Context, _ *adapters.Request, onDelta func(ada
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if m.Position >= len(m.turns) {
+	position := m.Position()
+	if position >= len(m.turns) {
 		return nil, adapters.Errorf(adapters.BadRequest,
 			"the scripted provider ran out of turns: it has %d, and the run asked for another; add one to turns, such as { say = \"done\" }", len(m.turns))
 	}
-	turn := m.turns[m.Position]
-	m.Position++
+	turn := m.turns[position]
+	m.given++
 
 	for word := range strings.SplitAfterSeq(turn.Say, " ") {
 		if word != "" && onDelta != nil {
@@ -49,7 +55,7 @@ func (m *Model) Reply(ctx context.Context, _ *adapters.Request, onDelta func(ada
 	reply := &adapters.Reply{Message: &adapters.Message{Role: adapters.Assistant, Text: turn.Say}, Stop: adapters.StopEnd}
 	for i, call := range turn.Calls {
 		// Nine letters and digits, so that any real model can take over.
-		call.ID = fmt.Sprintf("t%04dc%03d", m.Position, i+1)
+		call.ID = fmt.Sprintf("t%04dc%03d", position+1, i+1)
 		if len(call.Args) == 0 {
 			call.Args = json.RawMessage("{}")
 		}

@@ -20,12 +20,14 @@ func TestGivesEachTurnOnce(t *testing.T) {
 	}
 
 	resumed := scripted.New(turns)
-	resumed.Position = model.Position
+	given := 1
+	resumed.Position = func() int { return given }
 	var streamed string
 	second, err := resumed.Reply(t.Context(), nil, func(d adapters.Delta) { streamed += d.Text })
 	if err != nil || second.Stop != adapters.StopEnd || second.Message.Text != turns[1].Say || streamed != turns[1].Say {
 		t.Errorf("second reply %+v, streamed as %q: %v", second, streamed, err)
 	}
+	given++
 	if _, err := resumed.Reply(t.Context(), nil, nil); err == nil || !strings.Contains(err.Error(), "ran out of turns") {
 		t.Errorf("past the end: %v", err)
 	}

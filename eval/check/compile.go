@@ -45,6 +45,10 @@ type Scope struct {
 	Output cty.Type
 	// Program is set for a check that runs one, and so has a result.
 	Program bool
+	// Turn is set for a critic, which sees a reply.
+	Turn bool
+	// Stages and Tasks are object types, with a field for each stage and each dependency.
+	Stages, Tasks cty.Type
 	// Roots holds an object type for each root such as "var".
 	Roots map[string]cty.Type
 }
@@ -205,6 +209,12 @@ func nameFault(n *ast.IdentifierNode, called bool, scope Scope, env types.Map) *
 		return fault("No output to check", "The task has no output block. Add one, or check answer, which is the agent's last reply.")
 	case name == "result" && !scope.Program:
 		return fault("No result to check", "result is that of this check's own program. Give the block a command or a script.")
+	case name == "turn" && !scope.Turn:
+		return fault("No turn to check", "turn is the reply that a critic looks at. The agent's last reply is answer.")
+	case name == "stage" && scope.Stages == cty.NilType:
+		return fault("No stages", "The task has no stage block.")
+	case name == "task" && scope.Tasks == cty.NilType:
+		return fault("No dependencies", "task holds the tasks that depends_on lists, and this task has none.")
 	case env[name] != nil || called && (config.Functions[name] != nil || config.Builtins[name] != nil):
 		return nil
 	case name == "now":

@@ -31,7 +31,12 @@ var facts = []fact{
 	}, (*Facts).usage},
 	{"calls", func(Scope) types.Type {
 		return types.Array(types.Map{"tool": types.String, "args": types.Map{types.Extra: types.Any}, "status": types.String})
-	}, (*Facts).calls},
+	}, func(f *Facts) (any, error) { return callList(f.Calls), nil }},
+	{"turn", func(Scope) types.Type {
+		return types.Map{"text": types.String, "calls": types.Array(types.Map{"tool": types.String, "args": types.Map{types.Extra: types.Any}})}
+	}, func(f *Facts) (any, error) { return object{"text": f.Turn.Text, "calls": callList(f.Turn.Calls)}, nil }},
+	{"stage", func(s Scope) types.Type { return typeOf(s.Stages) }, func(f *Facts) (any, error) { return fromJSON(f.Stages()) }},
+	{"task", func(s Scope) types.Type { return typeOf(s.Tasks) }, func(f *Facts) (any, error) { return fromJSON(f.Tasks) }},
 	{"git", func(Scope) types.Type {
 		return types.Map{"clean": types.Bool, "commits": types.Array(types.Map{
 			"sha": types.String, "author": types.String, "email": types.String,

@@ -29,6 +29,11 @@ type Facts struct {
 	Calls []Call
 	Git   func() (Git, error)
 	Files Files
+	// Turn is the reply that a critic looks at.
+	Turn Turn
+	// Stages, which is called only if the expression uses it, and Tasks give a JSON object each.
+	Stages func() json.RawMessage
+	Tasks  json.RawMessage
 	// Result is that of the check's own program, if it has one.
 	Result Result
 	// Masker hides secrets in the values that a detail shows. That has to happen
@@ -42,11 +47,17 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Call is one tool call of the agent.
+// Call is one tool call of the agent. It has no Status until it has run.
 type Call struct {
-	Tool   string
-	Args   json.RawMessage
-	Status string
+	Tool   string          `json:"tool"`
+	Args   json.RawMessage `json:"args"`
+	Status string          `json:"-"`
+}
+
+// Turn is one reply. A critic's program gets it as JSON.
+type Turn struct {
+	Text  string `json:"text"`
+	Calls []Call `json:"calls"`
 }
 
 // Git is the state of the workspace's repository.
@@ -105,14 +116,14 @@ func (f *Facts) usage() (any, error) {
 	return object{"input_tokens": f.Usage.Input, "cached_input_tokens": f.Usage.CachedInput, "output_tokens": f.Usage.Output}, nil
 }
 
-func (f *Facts) calls() (any, error) {
-	return listOf(f.Calls, func(c Call) any {
+func callList(calls []Call) list {
+	return listOf(calls, func(c Call) any {
 		args, _ := fromJSON(c.Args) // A malformed call has none.
 		if _, ok := args.(object); !ok {
 			args = object{}
 		}
 		return object{"tool": c.Tool, "args": args, "status": c.Status}
-	}), nil
+	})
 }
 
 func (f *Facts) git() (any, error) {

@@ -34,6 +34,27 @@ const (
 // Run evaluates an expression. The detail is empty for a pass; for a failure it
 // shows the expression and the values that made it false.
 func Run(ctx context.Context, e *plan.Expr, facts *Facts) (Status, string) {
+	return run(ctx, e, facts, Failed)
+}
+
+// Holds evaluates a condition. Unlike a check, one that has no answer, as when it
+// reads a field of nil, is an error.
+func Holds(ctx context.Context, e *plan.Expr, facts *Facts) (bool, error) {
+	status, detail := run(ctx, e, facts, Error)
+	if status == Error {
+		return false, errors.New(detail)
+	}
+	return status == Passed, nil
+}
+
+// UsesWorkspace reports whether an expression looks at files or commits.
+func UsesWorkspace(e *plan.Expr) bool {
+	parsed, fault := Parse(e.Source)
+	return fault != nil || len(parsed.References(append([]string{"git", "diff"}, fileFunctions...))) > 0
+}
+
+// run gives the status unanswered to an expression that is neither true nor false.
+func run(ctx context.Context, e *plan.Expr, facts *Facts, unanswered Status) (Status, string) {
 	cannot := func(err error) (Status, string) {
 		return Error, facts.Masker.String(fmt.Sprintf("The check could not run: %s.", messageOf(err)))
 	}
@@ -75,7 +96,11 @@ func Run(ctx context.Context, e *plan.Expr, facts *Facts) (Status, string) {
 		lines = []string{"This is " + show.value(result) + ", and must be true: " + source}
 	}
 	lines = append(lines, explain(e.Source, env, w, show)...)
-	return Failed, facts.Masker.String(strings.Join(lines, "\n  "))
+	status := Failed
+	if fault != nil || result != false {
+		status = unanswered
+	}
+	return status, facts.Masker.String(strings.Join(lines, "\n  "))
 }
 
 // environment holds the values of the names that an expression uses.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"hrun/internal/mask"
@@ -13,7 +14,7 @@ import (
 func (p *Plan) Essence(masker *mask.Masker) ([]byte, error) {
 	bare := Plan{
 		Providers: maps.Clone(p.Providers), Policy: unplaced(p.Policy), Workspace: p.Workspace, Limits: p.Limits, Commit: p.Commit,
-		Nodes: slices.Clone(p.Nodes), Edges: p.Edges,
+		Nodes: slices.Clone(p.Nodes), Edges: p.Edges, Agents: maps.Clone(p.Agents), When: p.When,
 	}
 	bare.Workspace.Operators = false
 	for name, provider := range bare.Providers {
@@ -23,12 +24,49 @@ func (p *Plan) Essence(masker *mask.Masker) ([]byte, error) {
 	}
 	for i := range bare.Nodes {
 		node := &bare.Nodes[i]
-		node.Program, node.Checks = node.Program.unplaced(), slices.Clone(node.Checks)
-		for j := range node.Checks {
-			node.Checks[j].Pos, node.Checks[j].Program = policy.Pos{}, node.Checks[j].Program.unplaced()
-		}
+		node.Program, node.Checks, node.Agent = node.Program.unplaced(), unplacedChecks(node.Checks), node.Agent.unplaced()
 	}
-	return bare.Encode(masker)
+	for name, agent := range bare.Agents {
+		bare.Agents[name] = agent.unplaced()
+	}
+	data, err := bare.Encode(masker)
+	if p.Given != nil {
+		data = append(append(data, p.Given.Tasks...), p.Given.Unmet...)
+	}
+	return data, err
+}
+
+func (c Check) unplaced() Check {
+	c.Pos, c.Program, c.Voters = policy.Pos{}, c.Program.unplaced(), unplacedChecks(c.Voters)
+	return c
+}
+
+func unplacedChecks(checks []Check) []Check {
+	checks = slices.Clone(checks)
+	for i := range checks {
+		checks[i] = checks[i].unplaced()
+	}
+	return checks
+}
+
+// SameAs reports whether two checks differ only in where they are written.
+func (c Check) SameAs(other Check) bool { return reflect.DeepEqual(c.unplaced(), other.unplaced()) }
+
+// SameAs is [Check.SameAs] for programs.
+func (p *Program) SameAs(other *Program) bool {
+	return reflect.DeepEqual(p.unplaced(), other.unplaced())
+}
+
+func (a *Agent) unplaced() *Agent {
+	if a == nil {
+		return nil
+	}
+	bare := *a
+	bare.Narrow, bare.Critics = unplaced(a.Narrow), slices.Clone(a.Critics)
+	for i := range bare.Critics {
+		bare.Critics[i].Check = bare.Critics[i].unplaced()
+	}
+	return &bare
 }
 
 func (p *Program) unplaced() *Program {

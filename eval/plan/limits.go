@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Limits bound a whole run.
+// Limits bound a whole run. Those of a stage or sub-agent are 0 where it has none of its own.
 type Limits struct {
 	Steps    int `json:"steps"`
 	Attempts int `json:"attempts"`
@@ -19,6 +19,10 @@ type Limits struct {
 	Cost   float64       `json:"cost,omitempty"`
 	Tokens int           `json:"tokens,omitempty"`
 	Time   time.Duration `json:"time_ns"`
+
+	// Delegations bounds the calls of sub-agents, and Depth their nesting. Both are 0 in a plan that has none.
+	Delegations int `json:"delegations,omitempty"`
+	Depth       int `json:"depth,omitempty"`
 
 	// The rest bound each program, with all that it starts. Sizes are in bytes.
 	CommandTime time.Duration `json:"command_time_ns"`
@@ -42,6 +46,7 @@ func (l Limits) All() []Limit {
 		Count("steps", l.Steps), Count("attempts", l.Attempts), Count("tokens", l.Tokens),
 		{"cost", l.Cost, dollars}, Span("time", l.Time), Span("command_time", l.CommandTime),
 		Count("processes", l.Processes), {"memory", float64(l.Memory), size}, {"disk", float64(l.Disk), size},
+		Count("delegations", l.Delegations), Count("depth", l.Depth),
 	}
 }
 
@@ -80,6 +85,7 @@ func (l Limit) String() string {
 func (l Limits) With(others Limits) Limits {
 	return Limits{
 		cmp.Or(others.Steps, l.Steps), cmp.Or(others.Attempts, l.Attempts), cmp.Or(others.Cost, l.Cost), cmp.Or(others.Tokens, l.Tokens), cmp.Or(others.Time, l.Time),
+		cmp.Or(others.Delegations, l.Delegations), cmp.Or(others.Depth, l.Depth),
 		cmp.Or(others.CommandTime, l.CommandTime), cmp.Or(others.Processes, l.Processes), cmp.Or(others.Memory, l.Memory), cmp.Or(others.Disk, l.Disk),
 	}
 }
@@ -89,7 +95,21 @@ func (l Limits) Within(most Limits) Limits {
 	return Limits{
 		adapters.Tighter(l.Steps, most.Steps), adapters.Tighter(l.Attempts, most.Attempts), adapters.Tighter(l.Cost, most.Cost),
 		adapters.Tighter(l.Tokens, most.Tokens), adapters.Tighter(l.Time, most.Time),
+		adapters.Tighter(l.Delegations, most.Delegations), adapters.Tighter(l.Depth, most.Depth),
 		adapters.Tighter(l.CommandTime, most.CommandTime), adapters.Tighter(l.Processes, most.Processes),
 		adapters.Tighter(l.Memory, most.Memory), adapters.Tighter(l.Disk, most.Disk),
 	}
+}
+
+// AtLeast is [Limits.With], but lowers none of those that a stage can have too.
+func (l Limits) AtLeast(others Limits) Limits {
+	raised := l.With(others)
+	raised.Steps, raised.Time = max(l.Steps, raised.Steps), max(l.Time, raised.Time)
+	if raised.Tokens = max(l.Tokens, raised.Tokens); l.Tokens == 0 {
+		raised.Tokens = 0
+	}
+	if raised.Cost = max(l.Cost, raised.Cost); l.Cost == 0 {
+		raised.Cost = 0
+	}
+	return raised
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Version is the format of the plans that this program makes.
-const Version = 1
+const Version = 2
 
 // ShortList is the length up to which [Plan.Defining] is written out with its plan.
 const ShortList = 16
@@ -35,7 +35,16 @@ type Plan struct {
 	Description string   `json:"description,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 
-	// Providers holds those that the nodes name.
+	// DependsOn are the tasks of its file that must end first. When, if set, decides whether it
+	// runs, and otherwise those must have succeeded.
+	DependsOn []Dependency `json:"depends_on,omitempty"`
+	When      *Expr        `json:"when,omitempty"`
+	// Given is how they ended. It is nil until that is known.
+	Given *Given `json:"-"`
+	// Optional is set if its outcome does not count in an exit code.
+	Optional bool `json:"optional,omitempty"`
+
+	// Providers holds all that the plan names.
 	Providers map[string]adapters.Config `json:"providers"`
 	Policy    []policy.List              `json:"policy,omitempty"`
 	// Defining are the files that define the run, which the agent can neither
@@ -53,6 +62,8 @@ type Plan struct {
 	// A run starts at the first node.
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
+	// Agents holds the sub-agents that can be reached, by name.
+	Agents map[string]*Agent `json:"agents,omitempty"`
 
 	// Secrets are the values to mask in all that a run stores, shows or sends.
 	Secrets []string `json:"-"`
@@ -109,6 +120,8 @@ type Program struct {
 	// Timeout is 0 for [Limits.CommandTime].
 	Timeout time.Duration     `json:"timeout_ns,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// LateEnv holds those of its variables that use run-time values.
+	LateEnv map[string]*Template `json:"late_env,omitempty"`
 	// Allow holds its own grants.
 	Allow []policy.List `json:"allow,omitempty"`
 }
@@ -130,7 +143,8 @@ type Commit struct {
 	Name  string `json:"name"`
 	Email string `json:"email"`
 	// Message is empty if the agent makes the commits itself.
-	Message string `json:"message,omitempty"`
+	Message     string    `json:"message,omitempty"`
+	LateMessage *Template `json:"late_message,omitempty"`
 	// Branch is empty for a new name of hrun's choice.
 	Branch string `json:"branch,omitempty"`
 }
@@ -148,67 +162,27 @@ func Slug(name string) string {
 	return cmp.Or(fmt.Sprintf("%.40s", strings.Join(words, "-")), "task")
 }
 
-// Agent is a conversation with a model.
-type Agent struct {
-	// Provider is a key of [Plan.Providers].
-	Provider string `json:"provider"`
-	// System is added to the built-in system prompt.
-	System string `json:"system,omitempty"`
-	Prompt string `json:"prompt"`
-	// Tools are the names to offer, in a stable order, without those that could
-	// only be refused. The loop adds give_up, and finish if there is an Output.
-	Tools   []string     `json:"tools"`
-	Output  *Output      `json:"output,omitempty"`
-	Attach  []Attachment `json:"attach,omitempty"`
-	Context Context      `json:"context"`
+// Dependency is a task that another waits for.
+type Dependency struct {
+	Task string `json:"task"`
+	// Many is set if it has instances, and Read if an expression uses its result.
+	Many bool `json:"many,omitempty"`
+	Read bool `json:"read,omitempty"`
 }
 
-// Attachment is a file that goes with a prompt.
-type Attachment struct {
-	// Name is what the model is told, and Path is absolute.
-	Name string `json:"name"`
-	Path string `json:"path"`
-	// Hash is the SHA-256 of its content, in hex.
-	Hash string `json:"hash"`
+// Given is what a run knows of its dependencies.
+type Given struct {
+	// Tasks is the value of task in expressions, with those that are read.
+	Tasks json.RawMessage `json:"tasks,omitempty"`
+	// Unmet says how the first that did not succeed ended, if any.
+	Unmet string `json:"unmet,omitempty"`
 }
 
-// Context says how a conversation shrinks near the model's window.
-type Context struct {
-	// Keep is how many of the latest steps stay whole, or 0 to go by their size.
-	Keep      int  `json:"keep,omitempty"`
-	Summarize bool `json:"summarize"`
-}
-
-// Output is the type of an agent's result.
-type Output struct {
-	// Type is an object type, written as in a variable block.
-	Type string `json:"type"`
-	// Schema is the same type as JSON Schema, for the finish tool.
-	Schema json.RawMessage `json:"schema"`
-}
-
-// Check is one verify block.
-type Check struct {
-	Name string     `json:"name"`
-	Pos  policy.Pos `json:"pos,omitzero"`
-	// A check has an expression, a program, or both; the expression then decides.
-	Expr    *Expr    `json:"expr,omitempty"`
-	Program *Program `json:"program,omitempty"`
-	// Hidden is a folder, absolute and free of symbolic links, and HiddenPatch a
-	// diff against the starting files. Both are laid over the workspace for this
-	// check alone.
-	Hidden      string `json:"hidden,omitempty"`
-	HiddenPatch string `json:"hidden_patch,omitempty"`
-	// Stale checks see the agent's scratch files, not those that setup left.
-	Stale bool `json:"stale,omitempty"`
-	// Message, if set, is what the agent is told in place of the details.
-	Message string `json:"message,omitempty"`
-}
-
-// Expr is an expression in the expr language.
-type Expr struct {
+// Template is an HCL expression that uses run-time values. The text that it stands
+// beside in a plan is the expression as it was written.
+type Template struct {
 	Source string `json:"source"`
-	// Values holds what the source uses of the file's own names, as one JSON
-	// object for each root such as "var" and "local".
-	Values map[string]json.RawMessage `json:"values,omitempty"`
+	// Known holds the parts that were evaluated with the file, in cty's JSON with their types.
+	// Source has their keys in their place.
+	Known map[string]json.RawMessage `json:"known,omitempty"`
 }

@@ -7,39 +7,49 @@ import (
 	"os"
 	"strings"
 
+	"hrun/loop"
+
 	"golang.org/x/term"
 
-	"hrun/tools"
 	"hrun/trace"
 )
 
-// approver returns who answers ask rules: the flag, else a person at the
+// approver returns who answers ask rules and gates: the flag, else a person at the
 // terminal, else nobody.
-func (a *app) approver(flag string) (tools.Approver, error) {
+func (a *app) approver(flag string) (loop.Approver, error) {
 	switch {
 	case flag == "all" || flag == "none":
-		return func(context.Context, trace.Question) (bool, error) { return flag == "all", nil }, nil
+		return func(context.Context, trace.Question) (trace.Answered, error) {
+			return trace.Answered{Granted: flag == "all"}, nil
+		}, nil
 	case flag != "":
 		return nil, fmt.Errorf("--approve takes all or none, not %q", flag)
 	case !a.errs.Live || !term.IsTerminal(int(os.Stdin.Fd())):
 		return nil, nil
 	}
 	input := bufio.NewReader(os.Stdin)
-	return func(ctx context.Context, q trace.Question) (bool, error) {
-		a.errs.Question(q)
-		fmt.Fprint(a.errs, "Allow it? [y/N] ")
+	ask := func(ctx context.Context, prompt string) (string, error) {
+		fmt.Fprint(a.errs, prompt)
 		// A read cannot be interrupted, and one that is given up ends with the process.
-		answers := make(chan string, 1)
+		lines := make(chan string, 1)
 		go func() {
-			line, _ := input.ReadString('\n') // The end of input is a no.
-			answers <- strings.ToLower(strings.TrimSpace(line))
+			line, _ := input.ReadString('\n') // The end of input is an empty line.
+			lines <- strings.TrimSpace(line)
 		}()
 		select {
-		case answer := <-answers:
-			return answer == "y" || answer == "yes", nil
+		case line := <-lines:
+			return line, nil
 		case <-ctx.Done():
 			fmt.Fprintln(a.errs)
-			return false, ctx.Err()
+			return "", ctx.Err()
 		}
+	}
+	return func(ctx context.Context, q trace.Question) (answer trace.Answered, err error) {
+		a.errs.Question(q)
+		line, err := ask(ctx, map[bool]string{false: "Allow it? [y/N] ", true: "Approve it? [y/N] "}[q.IsGate()])
+		if answer.Granted = strings.EqualFold(line, "y") || strings.EqualFold(line, "yes"); err == nil && q.IsGate() {
+			answer.Note, err = ask(ctx, "A note, if you like: ")
+		}
+		return answer, err
 	}, nil
 }

@@ -59,13 +59,13 @@ func (r *runner) runBatch(ctx context.Context, h *hrun.Harness, plans []*plan.Pl
 	codes := b.deliver(h)
 	for _, item := range batch.Items {
 		if results = append(results, item.Result()); item.Why == "" {
-			codes = append(codes, exitCodeOf(item.Summary.Outcome))
+			codes = append(codes, counted(item.Summary.Outcome, item.Plan.Optional))
 		} else if item.Halted != "" {
-			codes = append(codes, exitCodeOf(item.Halted))
+			codes = append(codes, counted(item.Halted, item.Plan.Optional))
 		}
 	}
 	for _, other := range batch.Others {
-		results, codes = append(results, other.Result()), append(codes, exitCodeOf(cmp.Or(other.Result().Outcome, trace.Cancelled)))
+		results, codes = append(results, other.Result()), append(codes, counted(cmp.Or(other.Result().Outcome, trace.Cancelled), other.Summary.Optional))
 	}
 	b.conclude(results, time.Since(began))
 	return results, exitWith(gravest(codes), fault(cmp.Or(err, b.failure)))
@@ -82,7 +82,7 @@ func (b *batchRun) announce() (todo int) {
 		}
 	}
 	var parts []string
-	for action, what := range []string{hrun.Keep: "with a result", hrun.Start: "to start", hrun.Continue: "to go on with", hrun.Redo: "to redo", hrun.Blocked: "that cannot be redone"} {
+	for action, what := range []string{hrun.Keep: "with a result", hrun.Start: "to start", hrun.Continue: "to go on with", hrun.Redo: "to redo", hrun.Blocked: "that cannot be redone", hrun.Await: "to redo if their dependencies end differently"} {
 		if n := counts[hrun.Action(action)]; n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", what))
 		}
@@ -129,14 +129,14 @@ func (b *batchRun) Begin(item *hrun.Item) hrun.RunOptions {
 		}
 	}
 	if b.board != nil && b.approve == "" && opts.Approver != nil {
-		opts.Approver = func(ctx context.Context, q trace.Question) (granted bool, err error) {
+		opts.Approver = func(ctx context.Context, q trace.Question) (answer trace.Answered, err error) {
 			b.board.Ask(func() {
 				if err = ctx.Err(); err == nil {
 					b.errs.Note("%s (%s) asks:", item.Plan.Task, item.Plan.File)
-					granted, err = b.opts.Approver(ctx, q)
+					answer, err = b.opts.Approver(ctx, q)
 				}
 			})
-			return granted, err
+			return answer, err
 		}
 	}
 	return opts
@@ -146,8 +146,10 @@ func (b *batchRun) Begin(item *hrun.Item) hrun.RunOptions {
 func (b *batchRun) End(item *hrun.Item, state *trace.State) {
 	if entry, shown := b.entries.LoadAndDelete(item); shown {
 		entry.(*display.Entry).End(cmp.Or(string(item.Halted), item.Summary.Status()))
+	} else if b.board != nil {
+		b.board.Begin(item.Plan.Task).End(item.Summary.Status())
 	}
-	if state == nil {
+	if state == nil && item.Action != hrun.Keep {
 		return
 	} else if len(b.Items) > fewRuns {
 		state = nil // It may be long until this is written.
@@ -157,7 +159,8 @@ func (b *batchRun) End(item *hrun.Item, state *trace.State) {
 		case state != nil:
 			screen.Result(item.Summary, b.board != nil || !screen.Live || !b.errs.Live)
 			b.errs.Next(state)
-		case !item.Summary.Outcome.Succeeded() || screen == b.out && !screen.Live:
+		case item.Action == hrun.Keep:
+		case exitCodeOf(item.Summary.Outcome) != 0 || screen == b.out && !screen.Live:
 			screen.Brief(item.Summary, b.Items[0].File != b.Items[len(b.Items)-1].File)
 		}
 		if b.asJSON {
@@ -199,10 +202,10 @@ func (b *batchRun) conclude(results []trace.Summary, took time.Duration) {
 			branches++
 		case run.Outcome == trace.Waits:
 			waiting = cmp.Or(waiting, run.Run)
-		case !run.Outcome.Succeeded() && run.Outcome != "" && run.Outcome != trace.Cancelled:
+		case exitCodeOf(run.Outcome) != 0 && run.Outcome != "" && run.Outcome != trace.Cancelled:
 			unsuccessful = cmp.Or(unsuccessful, run.Run)
 		}
-		goesOn = goesOn || !run.IsGraded() && run.Outcome != trace.Waits
+		goesOn = goesOn || !run.IsGraded() && run.Outcome != trace.Waits && run.Outcome != trace.Skipped
 	}
 	for _, item := range b.Items {
 		if sum := item.Summary; item.Why != "" {

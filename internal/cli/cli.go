@@ -37,7 +37,7 @@ const (
 
 func exitCodeOf(outcome trace.Outcome) int {
 	switch outcome {
-	case trace.Passed, trace.Done:
+	case trace.Passed, trace.Done, trace.Skipped:
 		return 0
 	case trace.Failed, trace.GaveUp:
 		return exitFailed
@@ -49,6 +49,14 @@ func exitCodeOf(outcome trace.Outcome) int {
 		return exitCancelled
 	}
 	return exitError
+}
+
+// counted is [exitCodeOf] for a task that may be optional. Of those only an interruption counts.
+func counted(outcome trace.Outcome, optional bool) int {
+	if optional && outcome != trace.Cancelled {
+		return 0
+	}
+	return exitCodeOf(outcome)
 }
 
 // gravest returns the code of a command that has had several.

@@ -113,7 +113,10 @@ func (a *app) plans(ctx context.Context, l *loader, paths []string) ([]*plan.Pla
 		}
 		return nil, errors.New("no task matches the selection. The tasks are: " + strings.Join(all, ", "))
 	}
-	return selected, nil
+	if l.opts.Review {
+		return selected, nil
+	}
+	return hrun.WithDependencies(selected, result.Plans), nil
 }
 
 // eachPlan gives take the selected plans, in any order and on any goroutine, and holds none.

@@ -130,7 +130,8 @@ func (a *app) showCommand() *cobra.Command {
 		if transcript.Running = transcript.Outcome == "" && h.Store.IsDriven(run.Run); asJSON {
 			return writeJSON(a.out, transcript)
 		}
-		if screen.Result(transcript.Summary, false); !transcript.Running {
+		screen.Result(transcript.Summary, false)
+		if screen.Path(run); !transcript.Running {
 			screen.Next(run)
 		}
 		return out.Flush()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/eval/plan"
+
 	"github.com/spf13/cobra"
 
 	"hrun"
@@ -130,7 +132,10 @@ func (a *app) policyExplainCommand() *cobra.Command {
 		Args:    needs("a file, an action and a target", 3, 3),
 	}
 	r := a.newReviewer(cmd)
-	program := cmd.Flags().String("program", "", "ask for the setup or check of this `name`, not for the agent")
+	program := cmd.Flags().String("program", "", "ask for the declared program of this `name`, not for the agent")
+	stage := cmd.Flags().String("stage", "", "ask for the stage of this `name`")
+	agent := cmd.Flags().String("agent", "", "ask for the sub-agent of this `name`, whom its caller's rules bind too")
+	cmd.MarkFlagsMutuallyExclusive("program", "stage", "agent")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		tasks, err := r.review(cmd.Context(), args[:1])
 		if err != nil {
@@ -142,6 +147,11 @@ func (a *app) policyExplainCommand() *cobra.Command {
 		place, err := a.config.Place(cmd.Context(), tasks[0].Place())
 		if err != nil {
 			return fault(err)
+		}
+		if *stage != "" {
+			*program = plan.Key("stage", *stage)
+		} else if *agent != "" {
+			*program = plan.Key("agent", *agent)
 		}
 		e, err := tasks[0].Explain(policy.Action(args[1]), args[2], *program, place)
 		if err != nil {

@@ -61,7 +61,7 @@ func (a *app) answerCommand(name, short string, granted bool) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " RUN", Short: short, Example: "  hrun show 3f9a\n  hrun " + name + " 3f9a"}
 	r := a.newResumer(cmd)
 	r.opts.Answer = &trace.Answered{Granted: granted}
-	cmd.Flags().StringVar(&r.opts.Answer.Note, "note", "", "tell the agent this `text` with the answer")
+	cmd.Flags().StringVar(&r.opts.Answer.Note, "note", "", "a `text` to go with the answer: for the agent, or as a gate's note")
 	return cmd
 }
 

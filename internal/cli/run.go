@@ -63,7 +63,7 @@ func (r *runner) addOutputFlags(cmd *cobra.Command) {
 func (r *runner) addRunFlags(cmd *cobra.Command) {
 	r.addOutputFlags(cmd)
 	cmd.Flags().BoolVar(&r.apply, "apply", false, "apply the result of a run that succeeds to its folder")
-	cmd.Flags().StringVar(&r.approve, "approve", "", "answer every ask rule: `all` or none")
+	cmd.Flags().StringVar(&r.approve, "approve", "", "answer every ask rule and gate: `all` or none")
 }
 
 func defaultSandbox() string { return cmp.Or(os.Getenv("HRUN_SANDBOX"), string(sandbox.Auto)) }
@@ -108,7 +108,7 @@ func (r *runner) run(ctx context.Context, named []string) error {
 	defer stop()
 	return r.withHarness(func(h *hrun.Harness) error {
 		drive := r.runBatch
-		if b := r.batch; len(plans) == 1 && b.Name == "" && b.MaxCost == 0 && b.Shard.Of == 0 {
+		if b := r.batch; len(plans) == 1 && plans[0].DependsOn == nil && b.Name == "" && b.MaxCost == 0 && b.Shard.Of == 0 {
 			drive = r.runAlone
 		}
 		results, err := drive(ctx, h, plans, opts)
@@ -168,7 +168,7 @@ func (r *runner) follow(h *hrun.Harness, opts *hrun.RunOptions, drive func() (*t
 		err = writeJSON(r.out, sum)
 	}
 	r.errs.Next(state)
-	switch code = exitCodeOf(sum.Outcome); {
+	switch code = counted(sum.Outcome, sum.Optional); {
 	case len(sum.Changed) == 0 || sum.Outcome == trace.Waits:
 	case state.Started.Apply != "" && sum.Outcome.Succeeded():
 		if err := r.applyRun(h, state, state.Started.Apply, r.errs); err != nil {

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,17 +32,46 @@ func (s *Screen) Plan(p *plan.Plan) {
 	for _, list := range p.Policy {
 		field(string(list.Effect), listOf(list))
 	}
-	for _, node := range p.Nodes {
-		s.line(" ", s.paint(cyan, "["+node.ID+"]"))
-		for _, line := range describe(p, node) {
+	var needs []string
+	for _, d := range p.DependsOn {
+		needs = append(needs, d.Task)
+	}
+	if field("depends on", strings.Join(needs, ", ")); p.When != nil {
+		field("when", oneLine(p.When.Source, 200))
+	}
+	if p.Optional {
+		field("optional", "its outcome does not count in the exit code")
+	}
+	part := func(title, note string, lines []string) {
+		s.line(" ", s.paint(cyan, "["+title+"]"), s.paint(faint, note))
+		for _, line := range lines {
 			s.line("     ", Safe(line))
 		}
+	}
+	for i, visits := range p.Visits() {
+		node := p.Nodes[i]
+		part(node.ID, visitsOf(visits), describe(p, node))
 		for _, e := range p.Edges {
 			if e.From == node.ID {
-				s.line("     ", s.paint(faint, "-> "+e.To+" "+cmp.Or(edgeLabel(e), "next")))
+				s.line("     ", s.paint(faint, "-> "+e.To+" "+cmp.Or(edgeLabel(p, e), "next")))
 			}
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
+		part("agent."+name, "", describeAgent(p, p.Agents[name]))
+	}
+	field("at worst", worstOf(p))
+}
+
+func visitsOf(most int) string {
+	if most == 1 {
+		return ""
+	}
+	return "at most " + plural.Count(most, "visit")
+}
+
+func worstOf(p *plan.Plan) string {
+	return plural.Count(p.MostVisits(), "visit") + " to nodes, " + plural.Count(p.Limits.Steps, "step")
 }
 
 func workspaceOf(w plan.Workspace) string {
@@ -61,53 +91,117 @@ func workspaceOf(w plan.Workspace) string {
 	return strings.Join(parts, ", ")
 }
 
+// limitsOf leaves out those of programs, and those that are not set.
 func limitsOf(l plan.Limits) string {
-	parts := []string{plural.Count(l.Steps, "step"), plural.Count(l.Attempts, "attempt"), l.Time.String()}
-	if l.Tokens > 0 {
-		parts = append(parts, plural.Count(l.Tokens, "token"))
-	}
-	if l.Cost > 0 {
-		parts = append(parts, fmt.Sprintf("$%g", l.Cost))
+	var parts []string
+	for _, limit := range []struct {
+		set  bool
+		text string
+	}{
+		{l.Steps > 0, plural.Count(l.Steps, "step")}, {l.Attempts > 0, plural.Count(l.Attempts, "attempt")}, {l.Time > 0, l.Time.String()},
+		{l.Tokens > 0, plural.Count(l.Tokens, "token")}, {l.Cost > 0, fmt.Sprintf("$%g", l.Cost)},
+		{l.Delegations > 0, fmt.Sprintf("%s, %d deep", plural.Count(l.Delegations, "delegation"), l.Depth)},
+	} {
+		if limit.set {
+			parts = append(parts, limit.text)
+		}
 	}
 	return strings.Join(parts, ", ")
 }
 
+func modelOf(p *plan.Plan, name string) string {
+	provider := p.Providers[name]
+	return cmp.Or(strings.TrimSuffix(provider.Type+"/"+provider.Model, "/"), "its caller's")
+}
+
+func describeAgent(p *plan.Plan, a *plan.Agent) (lines []string) {
+	add := func(name, value string) {
+		if value != "" {
+			lines = append(lines, name+": "+value)
+		}
+	}
+	add("model", modelOf(p, a.Provider))
+	add("prompt", oneLine(a.Prompt, 100))
+	if a.Inherits {
+		add("tools", "its caller's")
+	} else {
+		add("tools", cmp.Or(strings.Join(a.Tools, ", "), "none"))
+	}
+	add("fallback", strings.Join(p.Providers[a.Provider].Fallback, ", "))
+	for _, file := range a.Attach {
+		add("attached", file.Path)
+	}
+	if a.Output != nil {
+		add("output", oneLine(a.Output.Type, 200))
+	}
+	for _, list := range a.Narrow {
+		add(string(list.Effect), listOf(list))
+	}
+	add("limits", limitsOf(a.Limits))
+	add("agents", strings.Join(a.Agents, ", "))
+	for _, c := range a.Critics {
+		how := "ends the run"
+		if c.Max > 0 {
+			how = "at most " + plural.Count(c.Max, "revision") + " in a row"
+		}
+		add("critic "+c.Name, testOf(p, c.Check)+"; "+how)
+	}
+	if u := a.User; u != nil && u.Persona == "" {
+		add("user", plural.Count(len(u.Turns), "scripted message"))
+	} else if u != nil {
+		add("user", fmt.Sprintf("played by %s, for at most %s", modelOf(p, cmp.Or(u.Provider, a.Provider)), plural.Count(cmp.Or(u.Max, p.Limits.Steps/2), "message")))
+	}
+	return lines
+}
+
+func testOf(p *plan.Plan, c plan.Check) string {
+	var parts []string
+	if c.Program != nil {
+		parts = append(parts, programOf(c.Program))
+	}
+	if c.Expr != nil {
+		parts = append(parts, oneLine(c.Expr.Source, 100))
+	}
+	if c.Judge != nil {
+		parts = append(parts, "judged by "+strings.Replace(modelOf(p, c.Judge.Provider), "its caller's", "the same model", 1)+": "+oneLine(c.Judge.Rubric, 80))
+	}
+	if c.Needs > 0 {
+		parts = append(parts, fmt.Sprintf("%d of these %d", c.Needs, len(c.Voters)))
+	}
+	if c.Hidden != "" || c.HiddenPatch != "" {
+		parts = append(parts, "with hidden files")
+	}
+	return strings.Join(parts, "; ")
+}
+
 func describe(p *plan.Plan, node plan.Node) []string {
 	var lines []string
-	if a := node.Agent; a != nil {
-		provider := p.Providers[a.Provider]
-		lines = append(lines,
-			"model: "+strings.TrimSuffix(provider.Type+"/"+provider.Model, "/"),
-			"prompt: "+oneLine(a.Prompt, 100),
-			"tools: "+cmp.Or(strings.Join(a.Tools, ", "), "none"))
-		if len(provider.Fallback) > 0 {
-			lines = append(lines, "fallback: "+strings.Join(provider.Fallback, ", "))
+	if node.When != nil {
+		lines = append(lines, "when: "+oneLine(node.When.Source, 100))
+	}
+	if node.Agent != nil {
+		lines = append(lines, describeAgent(p, node.Agent)...)
+		if limits := limitsOf(node.Limits); limits != "" {
+			lines = append(lines, "limits: "+limits)
 		}
-		for _, file := range a.Attach {
-			lines = append(lines, "attached: "+file.Path)
-		}
-		if a.Output != nil {
-			lines = append(lines, "output: "+oneLine(a.Output.Type, 200))
-		}
+	}
+	if node.Gate != nil {
+		lines = append(lines, strings.TrimSuffix("waits for a person, who sees: "+oneLine(node.Gate.Show, 100), ", who sees: "))
 	}
 	if node.Program != nil {
 		lines = append(lines, programOf(node.Program))
 	}
+	if node.Output != nil {
+		lines = append(lines, "output: "+oneLine(node.Output.Type, 200))
+	}
 	for _, c := range node.Checks {
-		var parts []string
-		if c.Program != nil {
-			parts = append(parts, programOf(c.Program))
+		lines = append(lines, "check "+c.Name+": "+testOf(p, c))
+		for _, voter := range c.Voters {
+			lines = append(lines, "  "+voter.Name+": "+testOf(p, voter))
 		}
-		if c.Expr != nil {
-			parts = append(parts, oneLine(c.Expr.Source, 100))
-		}
-		if c.Hidden != "" || c.HiddenPatch != "" {
-			parts = append(parts, "with hidden files")
-		}
-		lines = append(lines, "check "+c.Name+": "+strings.Join(parts, "; "))
 	}
 	switch c := p.Commit; {
-	case c == nil || node.Purpose != plan.ToGuide:
+	case c == nil || node.Purpose != plan.ToGuide || node.Stage != "":
 	case node.Kind == plan.KindVerify && c.Message == "":
 		lines = append(lines, "the agent has committed all its changes")
 	case node.Kind == plan.KindVerify:
@@ -140,59 +234,22 @@ func listOf(list policy.List) string {
 	return string(list.Action) + " " + strings.Join(patterns, ", ")
 }
 
-func edgeLabel(e plan.Edge) string {
+func edgeLabel(p *plan.Plan, e plan.Edge) string {
 	var parts []string
-	if e.On == plan.OnFailed {
-		parts = append(parts, "on failure")
+	add := func(holds bool, text string) {
+		if holds {
+			parts = append(parts, text)
+		}
 	}
-	if e.Max > 0 {
-		parts = append(parts, "at most "+plural.Count(e.Max, "time"))
+	add(e.On == plan.OnFailed, "on failure")
+	add(e.On == plan.OnSkipped, "if skipped")
+	if e.When != nil {
+		parts = append(parts, "when "+oneLine(e.When.Source, 80))
+	}
+	add(e.Max > 0, "at most "+plural.Count(e.Max, "time")+map[bool]string{true: " a visit"}[e.PerVisit])
+	if agent := p.Node(e.To).Agent; e.IsRetry() {
+		add(agent.Retry.Fresh, "afresh"+map[bool]string{true: ", with notes"}[agent.Retry.Reflect])
+		add(agent.Retry.Provider != "", "by "+modelOf(p, agent.Retry.Provider))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// DOT writes the plans' graphs for Graphviz.
-func (s *Screen) DOT(plans []*plan.Plan) {
-	quote := func(text string) string {
-		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(Safe(text)) + `"`
-	}
-	fmt.Fprintln(s, "digraph plan {\n  node [shape=box];")
-	for i, p := range plans {
-		fmt.Fprintf(s, "  subgraph cluster_%d {\n    label=%s;\n", i, quote(p.Task))
-		for _, n := range p.Nodes {
-			fmt.Fprintf(s, "    %s [label=%s];\n", nodeName(i, p, n.ID), quote(n.ID))
-		}
-		for _, e := range p.Edges {
-			fmt.Fprintf(s, "    %s -> %s [label=%s];\n", nodeName(i, p, e.From), nodeName(i, p, e.To), quote(edgeLabel(e)))
-		}
-		fmt.Fprintln(s, "  }")
-	}
-	fmt.Fprintln(s, "}")
-}
-
-// Mermaid writes the plans' graphs as a Mermaid flowchart.
-func (s *Screen) Mermaid(plans []*plan.Plan) {
-	quote := func(text string) string {
-		return `"` + strings.NewReplacer(`#`, "#35;", `"`, "#quot;", "<", "#lt;", ">", "#gt;", "`", "#96;", "\n", " ").Replace(Safe(text)) + `"`
-	}
-	fmt.Fprintln(s, "flowchart TD")
-	for i, p := range plans {
-		fmt.Fprintf(s, "  subgraph t%d [%s]\n", i, quote(p.Task))
-		for _, n := range p.Nodes {
-			fmt.Fprintf(s, "    %s[%s]\n", nodeName(i, p, n.ID), quote(n.ID))
-		}
-		for _, e := range p.Edges {
-			arrow := "-->"
-			if label := edgeLabel(e); label != "" {
-				arrow += "|" + quote(label) + "|"
-			}
-			fmt.Fprintf(s, "    %s %s %s\n", nodeName(i, p, e.From), arrow, nodeName(i, p, e.To))
-		}
-		fmt.Fprintln(s, "  end")
-	}
-}
-
-// nodeName is a name for a node that needs no quoting in any format.
-func nodeName(task int, p *plan.Plan, id string) string {
-	return fmt.Sprintf("t%dn%d", task, slices.IndexFunc(p.Nodes, func(n plan.Node) bool { return n.ID == id }))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/eval/plan"
+
 	"hrun/internal/plural"
 
 	"hrun/adapters"
@@ -18,7 +20,10 @@ type Progress struct {
 	// Full also shows the prompts, the thinking and the results of calls.
 	Full bool
 
-	calls []adapters.Call
+	// calls are those of the last reply in each scope.
+	calls map[string][]adapters.Call
+	// scope is the last that was shown, and node the one under way.
+	scope, node string
 	// streamed is set once part of the coming reply has been shown, and midLine
 	// while the cursor is within it.
 	streamed, midLine, thinking bool
@@ -34,6 +39,8 @@ func (p *Progress) Observe(e trace.Event) {
 		return
 	}
 	p.endLine()
+	p.locate(e)
+	calls := p.calls[e.Scope]
 	switch b := e.Body.(type) {
 	case *trace.Started:
 		s.line(s.paint(bold, b.Task), s.paint(faint, fmt.Sprintf("(%s, run %s)", b.File, e.Run)))
@@ -56,13 +63,23 @@ func (p *Progress) Observe(e trace.Event) {
 		}
 	case *trace.NodeEntered:
 		if b.Retry {
-			s.line(s.paint(bold, fmt.Sprint("attempt ", e.Attempt)))
+			s.line(s.paint(bold, strings.TrimSuffix(fmt.Sprint("attempt ", e.Attempt, ", at stage ", b.Stage), ", at stage ")))
 		} else if strings.HasPrefix(b.Node, "setup.") {
 			s.line(s.paint(cyan, oneLine(b.Node, 80)))
+		} else if b.Node == plan.StageID(b.Stage) {
+			s.line(s.paint(bold, "stage "+b.Stage))
+		}
+	case *trace.NodeLeft:
+		p.left(b)
+	case *trace.Rewound:
+		s.line(s.paint(faint, "the work of the last attempt is taken back"))
+	case *trace.Critiqued:
+		if p.Full || b.Status != trace.CheckPassed {
+			p.verdict("critic ", b.Check)
 		}
 	case *trace.CallStarted:
-		if p.announced = !p.Full && b.Index < len(p.calls); p.announced {
-			s.line(s.paint(cyan, "  "+b.Tool), Safe(oneLine(gist(p.calls[b.Index]), 160)))
+		if p.announced = !p.Full && b.Index < len(calls); p.announced {
+			s.line(s.paint(cyan, "  "+b.Tool), Safe(oneLine(gist(calls[b.Index]), 160)))
 		}
 	case *trace.Ran:
 		if b.LeftOut != nil {
@@ -74,11 +91,11 @@ func (p *Progress) Observe(e trace.Event) {
 			p.connections(b.Net)
 		}
 	case *trace.Said:
-		if p.Full && b.Cause != trace.CauseSystem || b.Cause == trace.CauseNudge {
+		if p.Full && b.Cause != trace.CauseSystem || b.Cause == trace.CauseNudge || b.Cause == trace.CauseUser {
 			s.block(cyan, "> ", b.Text)
 		}
 	case *trace.Replied:
-		p.reply(b)
+		p.reply(e.Scope, b)
 	case *trace.Setback:
 		next := fmt.Sprintf("trying again in %.1fs", float64(b.WaitMillis)/1000)
 		if p.streamed = false; b.Fallback != "" {
@@ -100,16 +117,58 @@ func (p *Progress) Observe(e trace.Event) {
 			s.block(cyan, "> ", b.Text)
 		}
 	case *trace.CallEnded:
-		p.result(b)
+		p.result(calls, b)
 	case *trace.Waiting:
 		s.Question(b.Question)
 	case *trace.Checked:
-		s.line(s.paint(checkStyles[b.Status], "check "+oneLine(b.Name, 80)+": "+string(b.Status)))
-		if b.Status != trace.CheckPassed {
-			s.block(plain, "    ", ends(b.Detail))
-		}
+		p.verdict("check ", b.Check)
 	case *trace.Commit:
 		s.line(s.paint(faint, fmt.Sprintf("commit %.12s", b.SHA)), Safe(oneLine(b.Subject(), 100)))
+	}
+}
+
+// locate says whose words follow, where a conversation other than the node's own begins to speak or has done so.
+func (p *Progress) locate(e trace.Event) {
+	switch b := e.Body.(type) {
+	case *trace.NodeEntered:
+		p.scope, p.node = e.Scope, e.Scope
+		clear(p.calls)
+		return
+	case *trace.Replied:
+		if !p.Full && (b.Advice || len(b.Message.Calls) == 0 || b.Message.Text == "") {
+			return
+		}
+	case *trace.Said:
+		if b.Cause == trace.CauseSystem || !p.Full && b.Cause != trace.CauseNudge && b.Cause != trace.CauseUser {
+			return
+		}
+	case *trace.CallStarted, *trace.CallEnded, *trace.Checked:
+	default:
+		return
+	}
+	if p.scope != e.Scope && p.scope != "" {
+		p.Screen.line(p.Screen.paint(faint, "["+oneLine(e.Scope, 160)+"]"))
+	}
+	p.scope = e.Scope
+}
+
+func (p *Progress) left(l *trace.NodeLeft) {
+	s := p.Screen
+	switch {
+	case l.Skipped:
+		s.line(s.paint(faint, "  skipped"))
+	case l.Decision != nil && l.OK:
+		s.line(s.paint(green, "  passed"))
+	case !l.OK && strings.HasPrefix(p.node, plan.StageID("")) && !strings.Contains(p.node, "/"):
+		s.block(red, "  ", ends(l.Reason))
+	}
+}
+
+func (p *Progress) verdict(kind string, c trace.Check) {
+	s := p.Screen
+	s.line(s.paint(checkStyles[c.Status], kind+oneLine(c.Name, 80)+": "+string(c.Status)))
+	if c.Status != trace.CheckPassed || p.Full {
+		s.block(plain, "    ", ends(c.Detail))
 	}
 }
 
@@ -119,6 +178,7 @@ func (p *Progress) stream(d *trace.Delta) {
 	if !p.Screen.Live {
 		return
 	}
+	p.locate(trace.Event{Scope: p.node, Body: new(trace.CallStarted)})
 	if d.Thinking != p.thinking {
 		p.endLine()
 	}
@@ -137,26 +197,29 @@ func (p *Progress) endLine() {
 	}
 }
 
-func (p *Progress) reply(r *trace.Replied) {
+func (p *Progress) reply(scope string, r *trace.Replied) {
 	s := p.Screen
-	p.calls = r.Message.Calls
+	if p.calls == nil {
+		p.calls = map[string][]adapters.Call{}
+	}
+	p.calls[scope] = r.Message.Calls
 	if p.Full {
 		s.line(s.paint(bold, fmt.Sprint("step ", r.Step)))
 		s.block(faint, "", r.Message.Thinking)
 	}
 	// A last reply is the answer, which the result shows.
-	if !p.streamed && (p.Full || len(p.calls) > 0) {
+	if !p.streamed && (p.Full || len(r.Message.Calls) > 0 && !r.Advice) {
 		s.block(plain, "", r.Message.Text)
 	}
 	s.block(yellow, "note: ", r.Notice)
 	p.streamed = false
 }
 
-func (p *Progress) result(r *trace.CallEnded) {
+func (p *Progress) result(calls []adapters.Call, r *trace.CallEnded) {
 	s := p.Screen
 	subject := strings.Join(r.Paths, " ")
-	if r.Index < len(p.calls) {
-		subject = strings.TrimSpace(gist(p.calls[r.Index]) + " " + subject)
+	if r.Index < len(calls) {
+		subject = strings.TrimSpace(gist(calls[r.Index]) + " " + subject)
 	}
 	tool, subject := s.paint(cyan, "  "+oneLine(r.Tool, 64)), Safe(oneLine(subject, 160))
 	switch {
@@ -192,10 +255,10 @@ var statusStyles = map[trace.Status]style{trace.StatusOK: green, trace.StatusErr
 // gist is what says most about a call, beside the paths that it touched.
 func gist(call adapters.Call) string {
 	var args struct {
-		Pattern, Command, Message string
+		Pattern, Command, Message, Agent string
 	}
 	_ = json.Unmarshal(call.Args, &args) // Arguments of another shape have no gist.
-	return args.Pattern + args.Command + args.Message
+	return args.Pattern + args.Command + args.Message + args.Agent
 }
 
 // excerpt is the start of a result.
@@ -221,8 +284,13 @@ func ends(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Question shows what a call needs approval for.
+// Question shows what a call needs approval for, or what a gate shows.
 func (s *Screen) Question(q trace.Question) {
+	if q.IsGate() {
+		s.line(s.paint(yellow, q.Rule+" needs approval"))
+		s.block(plain, "    ", q.Preview)
+		return
+	}
 	s.line(s.paint(yellow, q.Tool+" needs approval"), s.paint(faint, "(rule at "+q.Rule+")"))
 	for _, req := range q.Requests {
 		s.line(" ", Safe(strings.ReplaceAll(req.String(), "\n", `\n`)))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"hrun/eval/plan"
+
 	"hrun/internal/plural"
 
 	"hrun/trace"
@@ -17,6 +19,8 @@ func styleOf(sum trace.Summary) style {
 		return cyan
 	case sum.Outcome.Succeeded():
 		return green
+	case sum.Outcome == trace.Skipped:
+		return faint
 	case sum.Outcome == "" || sum.Outcome == trace.Waits || sum.Outcome == trace.Cancelled:
 		return yellow
 	}
@@ -69,6 +73,19 @@ func (s *Screen) Result(sum trace.Summary, withAnswer bool) {
 	if sum.Branch != "" {
 		field("branch", fmt.Sprintf("%s (%s)", sum.Branch, plural.Count(len(sum.Commits), "commit")))
 		field("repo", sum.Repo)
+	}
+}
+
+// Path shows the nodes that a run has gone through.
+func (s *Screen) Path(run *trace.State) {
+	var steps []string
+	for _, v := range run.Path {
+		if steps = append(steps, v.Node); v.Status != "" && v.Status != plan.OnOK {
+			steps[len(steps)-1] += " (" + string(v.Status) + ")"
+		}
+	}
+	if len(steps) > 1 {
+		s.line(s.paint(faint, fmt.Sprintf("  %-8s", "path")), Safe(strings.Join(steps, " -> ")))
 	}
 }
 

@@ -38,6 +38,12 @@ type step struct {
 	Calls       []toolCall   `json:"tool_calls,omitempty"`
 	Observation *observation `json:"observation,omitempty"`
 	Metrics     *metrics     `json:"metrics,omitempty"`
+	// Extra is set in a run that has several conversations.
+	Extra *origin `json:"extra,omitempty"`
+}
+
+type origin struct {
+	Scope string `json:"scope"`
 }
 
 type toolCall struct {
@@ -76,9 +82,12 @@ func ATIF(events []trace.Event, run *trace.State, version string) *Trajectory {
 		case *trace.Summarized:
 			s.Message = b.Text
 		case *trace.Replied:
-			s.fill(b, run.CallsOf(b.Step))
+			s.fill(b, run.Turns[b.Step-1].Calls)
 		default:
 			continue
+		}
+		if len(run.Talks) > 1 {
+			s.Extra = &origin{e.Scope}
 		}
 		t.Steps = append(t.Steps, s)
 	}

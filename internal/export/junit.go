@@ -99,7 +99,10 @@ func caseOf(run trace.Summary) testCase {
 			v.Text = strings.TrimSpace(v.Text + "\n\n" + check.Name + ": " + check.Detail)
 		}
 	}
-	if !run.IsGraded() {
+	// What does not count in the exit code must not fail a build by this way.
+	if run.Outcome == trace.Skipped || run.Optional && !run.Outcome.Succeeded() {
+		c.Skipped = v
+	} else if !run.IsGraded() {
 		c.Error = v
 	} else if !run.Outcome.Succeeded() {
 		c.Failure = v

@@ -153,7 +153,9 @@ func rowOf(runs []trace.Summary) Row {
 	for i := range runs {
 		run := &runs[i]
 		work, passed, graded := run.Origin+"\x00"+run.Case(), run.Outcome.Succeeded(), run.IsGraded()
-		row.Outcomes[run.Status()]++
+		if row.Outcomes[run.Status()]++; run.Outcome == trace.Skipped {
+			continue
+		}
 		row.Input, row.Output = row.Input+run.Usage.Input, row.Output+run.Usage.Output
 		cost, priced = cost+*cmp.Or(run.Usage.Cost, new(0.0)), priced && (run.Usage.Cost != nil || run.Steps == 0)
 		worst.add(work, passed)

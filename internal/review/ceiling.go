@@ -91,13 +91,13 @@ func (b *bounding) declared() {
 	most := (&plan.Plan{Policy: slices.Concat(c.Allow, t.imposed())}).Rules(&plan.Program{Allow: c.ProgramAllow})
 	for _, p := range t.programs() {
 		if !allows(c.Programs, p.request()) {
-			b.exceed(t.Source.At(p.key), "programs", "runs %s as its %s", p, p.key)
+			b.exceed(p.at, "programs", "runs %s as its %s", p, p.key)
 		}
 		if len(p.Allow) > 0 {
 			b.rules("has a "+p.key+" that ", "program_allow", t.Rules(p.Program), most)
 		}
 		if t.timeout(p).Exceeds(plan.Span("", c.Limits.CommandTime)) && p.Timeout > 0 {
-			b.exceed(t.Source.At(p.key), "limits", "gives its %s %s, and command_time is %s", p.key, p.Timeout, c.Limits.CommandTime)
+			b.exceed(p.at, "limits", "gives its %s %s, and command_time is %s", p.key, p.Timeout, c.Limits.CommandTime)
 		}
 	}
 }
@@ -193,6 +193,12 @@ func (b *bounding) evasions() {
 
 func (b *bounding) amounts() {
 	most := b.Ceiling.Limits.All()
+	// A stage's other limits hold within the task's.
+	for _, r := range b.Task.roles() {
+		if tries := plan.Count("attempts", b.Ceiling.Limits.Attempts); r.limits.Attempts > 0 && b.Task.attemptsOf(r).Exceeds(tries) {
+			b.exceed(b.Task.settingOf(r, "limits.attempts"), "limits", "gives its %s %d attempts, and the most is %s", r.key, r.limits.Attempts, tries)
+		}
+	}
 	for i, limit := range b.Task.Limits.All() {
 		// The ceiling has filled in what was unset, unless nothing can be spent.
 		if limit.Amount > 0 && limit.Exceeds(most[i]) {

@@ -30,6 +30,8 @@ type Change struct {
 	// Action is a rule's, with "program_" before it for the grants of the Program, or else a [Kind].
 	Action  string `json:"action"`
 	Program string `json:"program,omitempty"`
+	// Agent is the stage or sub-agent, where the change is to one alone.
+	Agent string `json:"agent,omitempty"`
 	// For a rule, Example is a target, and From and To are the effects on it.
 	Example string `json:"example"`
 	From    string `json:"from"`
@@ -283,7 +285,8 @@ func (c *changes) limit(old, now plan.Limit, whose string, at policy.Pos) {
 	verdict, way := Wider, "up"
 	if old.Exceeds(now) {
 		verdict, way = Narrower, "down"
-	} else if !now.Exceeds(old) {
+	}
+	if !old.Exceeds(now) && !now.Exceeds(old) || isOnDelegation(now) && old.Amount*now.Amount == 0 {
 		return
 	}
 	c.add(Change{

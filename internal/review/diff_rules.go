@@ -166,7 +166,8 @@ func (c *changes) rules() {
 	then, place := c.places()
 	free := c.builtins()
 	agent := c.ruleChanges(slices.Concat(c.was.Policy, free), slices.Concat(c.is.Policy, free), then, place)
-	c.addRules(agent, nil, c.was.Policy, c.is.Policy)
+	c.addRules(agent, c.add, c.is.Source.Task, c.was.Policy, c.is.Policy)
+	c.roles(agent, then, place)
 	if c.is.Source.Library {
 		// Whoever uses it may allow anything, and its ask and deny rules then bear on all of that.
 		all := []policy.List{allowing(policy.Write, "**"), allowing(policy.Exec, "*"), allowing(policy.Net, "*"), allowing(policy.Env, "*")}
@@ -174,7 +175,7 @@ func (c *changes) rules() {
 		found.changed = slices.DeleteFunc(slices.Clone(found.changed), func(g policy.Gain) bool {
 			return slices.ContainsFunc(agent.changed, func(told policy.Gain) bool { return told.Request.String() == g.Request.String() })
 		})
-		c.addRules(found, nil, nil, nil)
+		c.addRules(found, c.add, c.is.Source.Task, nil, nil)
 	}
 
 	before := c.was.programs()
@@ -186,7 +187,7 @@ func (c *changes) rules() {
 		for _, is := range []func(program) bool{func(other program) bool { return alike(other) && named(other) }, alike, named} {
 			if i := slices.IndexFunc(before, is); i >= 0 {
 				if old = c.was.Rules(before[i].Program); p.Timeout+before[i].Timeout > 0 {
-					c.limit(c.was.timeout(before[i]), c.is.timeout(p), "its "+p.key+" ", c.is.Source.At(p.key))
+					c.limit(c.was.timeout(before[i]), c.is.timeout(p), "its "+p.key+" ", p.at)
 				}
 				break
 			}
@@ -197,22 +198,15 @@ func (c *changes) rules() {
 			return (g.Request.Action == policy.Read || g.Request.Action == policy.Write) && (len(agent.changed) > 0 || len(agent.undecided) > 0) &&
 				compile(c.was.Policy, then).Decide(g.Request).Effect == g.From.Effect && compile(c.is.Policy, place).Decide(g.Request).Effect == g.To.Effect
 		})
-		c.addRules(own, &p, old, c.is.Rules(p.Program))
+		c.addRules(own, func(change Change) {
+			change.Action, change.Program, change.Message = "program_"+change.Action, p.key, c.is.whose(p)+change.Message
+			c.add(change)
+		}, p.at, old, c.is.Rules(p.Program))
 	}
 }
 
-// addRules tells of changes to the agent's rules, or to those of a program.
-func (c *changes) addRules(found ruleChanges, of *program, old, now []policy.List) {
-	at := c.is.Source.Task
-	add := func(change Change) {
-		if of != nil {
-			change.Action, change.Program, change.Message = "program_"+change.Action, of.key, c.is.whose(*of)+change.Message
-		}
-		c.add(change)
-	}
-	if of != nil {
-		at = c.is.Source.At(of.key)
-	}
+// addRules tells add of changes to the rules of an agent or a program, which is written at a place.
+func (c *changes) addRules(found ruleChanges, add func(Change), at policy.Pos, old, now []policy.List) {
 	for _, action := range found.undecided {
 		add(undecided("the rules on "+string(action)+" are too intricate to compare", at))
 	}

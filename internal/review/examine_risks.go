@@ -46,14 +46,18 @@ func (e *examination) examineChecks() {
 	if !e.writes() {
 		return
 	}
-	if !e.HasChecks() {
+	if !slices.ContainsFunc(e.Nodes, func(n plan.Node) bool { return len(n.Checks) > 0 }) {
 		e.note(uncheckedWrites, e.Source.Task, "The task writes files, and no check says whether the work was done.")
 	}
 	for _, p := range e.programs() {
+		gets := grants(p.Allow)
+		if p.check == nil && p.late && gets != "" {
+			e.note(checkGrants, p.at, "The %s may %s, and so may any code of the agent's that it runs.", p.key, gets)
+		}
 		if p.check == nil {
 			continue
 		}
-		if gets := grants(p.Allow); gets != "" {
+		if gets != "" {
 			e.note(checkGrants, p.check.Pos, "The check %q may %s, and so may any code of the agent's that it runs.", p.check.Name, gets)
 		}
 		if file := e.writableCode(p); file != "" {
@@ -67,7 +71,7 @@ func (e *examination) examineLeaks() {
 	// What a check may do, the agent may do through the code that it writes.
 	lists := slices.DeleteFunc(slices.Clone(e.Policy), func(l policy.List) bool { return !e.canUse(l.Action) })
 	for _, p := range e.programs() {
-		if p.check != nil && e.writes() {
+		if p.late && e.writes() {
 			lists = append(lists, p.Allow...)
 		}
 	}

@@ -20,8 +20,13 @@ import (
 // task cannot change. One that fails now fails in every run.
 func (e *examination) examineSuccess() {
 	hasSetup := slices.ContainsFunc(e.programs(), func(p program) bool { return p.check == nil })
+	hasStage := slices.ContainsFunc(e.programs(), func(p program) bool { return p.check == nil && p.late })
 	for _, c := range e.checks() {
-		if c.failsFirst && !e.writes() && (c.Expr == nil || !usesAny(c.Expr.Source, "answer", "output", "steps", "usage", "calls")) {
+		// A route may lead past a stage that fails.
+		if c.owner != "" || c.critic != nil {
+			continue
+		}
+		if c.failsFirst && !e.writes() && !hasStage && (c.Expr == nil || !usesAny(c.Expr.Source, "answer", "output", "steps", "usage", "calls", "stage")) {
 			e.note(neverSucceeds, c.Pos, "The check %q must fail first and pass later, and the agent can change no file.", c.Name)
 		} else if c.Expr != nil {
 			e.examineConditions(c, hasSetup)
@@ -47,7 +52,7 @@ func (e *examination) examineConditions(c verification, hasSetup bool) {
 			e.note(neverSucceeds, c.Pos, "The check %q needs %s, but the agent may not write that.", c.Name, condition)
 			return
 		}
-		if usesAny(condition, "answer", "output", "steps", "usage", "calls", "result") || changes && usesAny(condition, "changed", "diff") || commits && usesAny(condition, "git") {
+		if usesAny(condition, "answer", "output", "steps", "usage", "calls", "result", "stage", "task") || changes && usesAny(condition, "changed", "diff") || commits && usesAny(condition, "git") {
 			continue
 		}
 		files := &absentFiles{Task: e.Task, laidOver: hasSetup || c.Hidden != "" || c.HiddenPatch != ""}

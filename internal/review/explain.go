@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"hrun/internal/paths"
 
@@ -27,19 +28,22 @@ type Explanation struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Explain decides a request of the agent, or of the setup or check that is named.
+// Explain decides a request of the agent, or of the block that is named: a program's, a stage or a sub-agent.
 // place is the task's, with what only this machine can add.
 func (t *Task) Explain(action policy.Action, target, of string, place policy.Place) (Explanation, error) {
 	if err := t.decided(); err != nil {
 		return Explanation{}, err
 	}
-	lists := t.Policy
-	if of != "" {
-		i := slices.IndexFunc(t.programs(), func(p program) bool {
-			return p.key == plan.Key("setup", of) || p.key == plan.Key("verify", of) || p.key == of
-		})
+	lists, has := t.Policy, t.has
+	if i := slices.IndexFunc(t.roles(), func(r role) bool { return r.key == of }); i >= 0 && of != "" {
+		lists, has, of = t.rulesOf(t.roles()[i]), t.roles()[i].Offers, ""
+	} else if of != "" {
+		i := slices.IndexFunc(t.programs(), func(p program) bool { return strings.HasSuffix(p.key, plan.Key("", of)) || p.key == of })
+		if kind, _, _ := strings.Cut(of, ` "`); i < 0 && kind != of {
+			return Explanation{}, fmt.Errorf("the task %s has no %s that makes requests", t.Task, of)
+		}
 		if i < 0 || action == policy.Exec || action == policy.Tool {
-			return Explanation{}, fmt.Errorf("--program takes the name of a setup or check of %s that runs one, and the action read, write, net or env", t.Task)
+			return Explanation{}, fmt.Errorf("--program takes the name of a block of %s that runs one, and the action read, write, net or env", t.Task)
 		}
 		lists = t.Rules(t.programs()[i].Program)
 	}
@@ -49,7 +53,7 @@ func (t *Task) Explain(action policy.Action, target, of string, place policy.Pla
 	}
 	place.Defining = t.Defining
 	rules := compile(lists, place)
-	req, d := decideHere(rules, req, t.has)
+	req, d := decideHere(rules, req, has)
 	if action == policy.Tool {
 		names := []string{plan.GiveUpTool, plan.FinishTool}
 		for _, tool := range t.catalog.Tools {

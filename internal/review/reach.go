@@ -14,20 +14,22 @@ type Kind string
 
 // The kinds that are no rule.
 const (
-	Undecided Kind = "undecided"
-	Endpoint  Kind = "endpoint"
-	Key       Kind = "key"
-	Provider  Kind = "provider"
-	File      Kind = "file"
-	Program   Kind = "program"
-	Workspace Kind = "workspace"
-	History   Kind = "history"
-	Branch    Kind = "branch"
-	Identity  Kind = "identity"
-	Checking  Kind = "check"
-	Limit     Kind = "limit"
-	Waiver    Kind = "waiver"
-	WholeTask Kind = "task"
+	Undecided  Kind = "undecided"
+	Endpoint   Kind = "endpoint"
+	Key        Kind = "key"
+	Provider   Kind = "provider"
+	File       Kind = "file"
+	Program    Kind = "program"
+	Workspace  Kind = "workspace"
+	History    Kind = "history"
+	Branch     Kind = "branch"
+	Identity   Kind = "identity"
+	Checking   Kind = "check"
+	Limit      Kind = "limit"
+	Waiver     Kind = "waiver"
+	Flow       Kind = "flow"
+	Delegation Kind = "delegation"
+	WholeTask  Kind = "task"
 )
 
 // danger orders what a task can do, gravest first.
@@ -104,13 +106,14 @@ func (t *Task) powers(into []Power) []Power {
 	r := &reach{Task: t, found: into}
 	r.addRules("", t.Policy)
 	if !t.isPolicy() {
-		r.addTools()
+		r.addRoles()
 		r.addPrograms()
 		r.addProviders()
 		r.addFiles()
 		r.addWorkspace()
 		r.addCommit()
 		r.addChecks()
+		r.addFlow()
 		r.addLimits()
 		r.addWaivers()
 	}

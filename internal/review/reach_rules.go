@@ -87,14 +87,6 @@ func (r *reach) dangerOf(l policy.List, patterns []policy.Pattern, ofAgent bool)
 	return runs, "; what that starts is bound by the rules on files, hosts and variables alone"
 }
 
-func (r *reach) addTools() {
-	text := "has no tool"
-	if tools := r.FirstAgent().Tools; len(tools) > 0 {
-		text = "has the tools " + strings.Join(tools, ", ")
-	}
-	r.add(Power{Kind: Kind(policy.Tool), Text: text, Pos: r.Source.At("tools"), danger: sees, rule: true})
-}
-
 // has reports whether the agent has a tool, where no rule denies it.
 func (t *Task) has(tool string) bool { return t.isPolicy() || t.Offers(tool) }
 

@@ -43,7 +43,7 @@ func (t *Task) at(p provider, field string) policy.Pos {
 }
 
 func (r *reach) addProviders() {
-	if len(r.Providers) == 0 {
+	if slices.Contains(r.Leads(), "") {
 		r.add(Power{Kind: Provider, Text: "talks to the model that --model names", Pos: r.Source.Task, danger: sends, rule: true})
 	}
 	for _, p := range r.providers() {
@@ -84,8 +84,10 @@ func (r *reach) addProviders() {
 // inputs returns the files whose content may reach the model with no rule's say.
 func (t *Task) inputs() []plan.Read {
 	all := slices.Concat(t.Source.FileReads, t.Source.Reads)
-	for _, a := range t.FirstAgent().Attach {
-		all = append(all, plan.Read{Path: a.Path, Pos: t.Source.At("attach")})
+	for _, r := range t.roles() {
+		for _, a := range r.Attach {
+			all = append(all, plan.Read{Path: a.Path, Pos: t.settingOf(r, "attach")})
+		}
 	}
 	return all
 }

@@ -8,6 +8,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -169,39 +170,56 @@ type program struct {
 	*plan.Program
 	// key is its block, as in `verify "tests"`.
 	key string
-	// check is nil for a setup.
+	at  policy.Pos
+	// check is nil for a setup and a stage, of which only the stage runs after an agent.
 	check *plan.Check
+	late  bool
 }
 
 func (t *Task) programs() (all []program) {
 	for _, n := range t.Nodes {
 		if n.Program != nil {
-			all = append(all, program{n.Program, plan.Key("setup", strings.TrimPrefix(n.ID, "setup.")), nil})
+			key := cmp.Or(stageKey(n.Stage), plan.Key("setup", strings.TrimPrefix(n.ID, "setup.")))
+			all = append(all, program{n.Program, key, t.Source.At(key), nil, n.Stage != ""})
 		}
 	}
 	for _, c := range t.checks() {
 		if c.Program != nil {
-			all = append(all, program{c.Program, plan.Key("verify", c.Name), c.Check})
+			all = append(all, program{c.Program, c.key, c.Pos, c.Check, true})
+		}
+		for i, voter := range c.Voters {
+			if voter.Program != nil {
+				all = append(all, program{voter.Program, inside(c.key, plan.Key("verify", voter.Name)), voter.Pos, &c.Voters[i], true})
+			}
 		}
 	}
 	return all
 }
 
-// verification is a check, with the part that it plays in the graph.
+// verification is a check or a critic, with the part that it plays in the graph.
 type verification struct {
 	*plan.Check
+	// key is its block, and owner that of the stage or sub-agent around it, if any.
+	key, owner             string
 	failsFirst, gradesOnly bool
+	critic                 *plan.Critic
 }
 
 func (t *Task) checks() (all []verification) {
 	var first []string
 	for _, n := range t.Nodes {
 		for i := range n.Checks {
-			if c := &n.Checks[i]; n.Purpose == plan.ToFailFirst {
+			if c, owner := &n.Checks[i], stageKey(n.Stage); n.Purpose == plan.ToFailFirst {
 				first = append(first, c.Name)
 			} else {
-				all = append(all, verification{c, slices.Contains(first, c.Name), n.Purpose == plan.ToGrade})
+				all = append(all, verification{c, inside(owner, plan.Key("verify", c.Name)), owner, owner == "" && slices.Contains(first, c.Name), n.Purpose == plan.ToGrade, nil})
 			}
+		}
+	}
+	for _, r := range t.roles() {
+		for i := range r.Critics {
+			c := &r.Critics[i]
+			all = append(all, verification{Check: &c.Check, key: inside(r.key, plan.Key("critic", c.Name)), owner: r.key, critic: c})
 		}
 	}
 	return all

@@ -40,6 +40,14 @@ type Func struct {
 	// transparent functions return only what the expressions that they
 	// evaluate do, so [Scope.Wrap] has nothing to see in them.
 	transparent bool
+	// onDisk is set for one that looks at files.
+	onDisk bool
+}
+
+// ReadsFiles reports whether the function of a name looks at the disk.
+func ReadsFiles(name string) bool {
+	f := lookup(name)
+	return f != nil && f.onDisk
 }
 
 // Scope is where an expression stands.

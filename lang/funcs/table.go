@@ -104,11 +104,11 @@ func init() {
 			"Secret files (`.env`, private keys, `.ssh` and the like), links to them, `/proc` and `/sys` are refused.", Funcs: []Func{
 			{Name: "basename", Params: "path", Doc: "The last name of a path.", build: baseName},
 			{Name: "dirname", Params: "path", Doc: "All but the last name of a path.", build: dirName},
-			{Name: "file", Params: "path", Doc: "A file's text.", build: Scope.file},
-			{Name: "fileexists", Params: "path", Doc: "Whether a file is there.", build: Scope.fileExists},
-			{Name: "fileset", Params: "folder, pattern", Doc: "The files in the folder that match, as a set of paths from it. The pattern has `*`, `**` and `{a,b}`, as in rules. Secret files and `.git` are left out.", build: Scope.fileSet},
-			{Name: "rows", Params: "path", Doc: "A [table](batches.md#tables) in CSV, TSV, JSON Lines, JSON or YAML, as a list of objects. The agent cannot read the file.", build: Scope.rows},
-			{Name: "templatefile", Params: "path, values", Doc: "A file's text with `${...}` and `%{...}` filled in. It sees the given values and every function.", build: Scope.templateFile, transparent: true},
+			{Name: "file", Params: "path", Doc: "A file's text.", build: Scope.file, onDisk: true},
+			{Name: "fileexists", Params: "path", Doc: "Whether a file is there.", build: Scope.fileExists, onDisk: true},
+			{Name: "fileset", Params: "folder, pattern", Doc: "The files in the folder that match, as a set of paths from it. The pattern has `*`, `**` and `{a,b}`, as in rules. Secret files and `.git` are left out.", build: Scope.fileSet, onDisk: true},
+			{Name: "rows", Params: "path", Doc: "A [table](batches.md#tables) in CSV, TSV, JSON Lines, JSON or YAML, as a list of objects. The agent cannot read the file.", build: Scope.rows, onDisk: true},
+			{Name: "templatefile", Params: "path, values", Doc: "A file's text with `${...}` and `%{...}` filled in. It sees the given values and every function.", build: Scope.templateFile, onDisk: true, transparent: true},
 		}},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"hrun/adapters"
@@ -27,7 +28,10 @@ type Options struct {
 type Job struct {
 	// Account is equal for jobs that stand or fall with the same providers.
 	Account string
-	// Run returns how it went. An error means that no run can be recorded any more.
+	// Group may be named in the Needs of other jobs, which start once all of its have ended. No chain of those is a circle.
+	Group string
+	Needs []string
+	// Run returns how it went, which is the zero Summary if it found nothing to do. An error means that no run can be recorded any more.
 	Run func(ctx context.Context, purse loop.Purse) (trace.Summary, error)
 	// Skip is called in place of Run if the job is not started.
 	Skip func(Halt)
@@ -40,21 +44,22 @@ type Halt struct {
 	Why     string
 }
 
-// Drive starts the jobs in order, and returns when each has ended or been skipped.
+// Drive starts the jobs in order, each once its needs have ended, and returns when each has ended or been skipped.
 func Drive(ctx context.Context, jobs []Job, opts Options) {
-	d := &driver{Options: opts, accounts: map[string]*account{}}
+	d := &driver{Options: opts, accounts: map[string]*account{}, queue: newQueue(jobs)}
 	var workers sync.WaitGroup
 	for range min(opts.Parallel, len(jobs)) {
 		workers.Go(func() {
-			for i, halt := d.next(ctx, jobs); i < len(jobs); i, halt = d.next(ctx, jobs) {
-				if halt != nil {
+			for i := range d.ready {
+				if halt := d.haltOf(ctx, jobs[i]); halt != nil {
 					jobs[i].Skip(*halt)
-					continue
+				} else {
+					purse, leave := opts.Purse.Share(i)
+					sum, err := jobs[i].Run(ctx, purse)
+					d.note(jobs[i].Account, sum, err)
+					leave()
 				}
-				purse, leave := opts.Purse.Share(i)
-				sum, err := jobs[i].Run(ctx, purse)
-				d.note(jobs[i].Account, sum, err)
-				leave()
+				d.end(i)
 			}
 		})
 	}
@@ -63,9 +68,9 @@ func Drive(ctx context.Context, jobs []Job, opts Options) {
 
 type driver struct {
 	Options
+	*queue
 
 	mu       sync.Mutex
-	taken    int
 	halt     *Halt
 	accounts map[string]*account
 }
@@ -80,19 +85,17 @@ type account struct {
 	halt     *Halt
 }
 
-func (d *driver) next(ctx context.Context, jobs []Job) (index int, halt *Halt) {
+// haltOf returns why a job is not to start, or nil.
+func (d *driver) haltOf(ctx context.Context, job Job) *Halt {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if index, d.taken = d.taken, d.taken+1; index >= len(jobs) {
-		return index, nil
-	}
-	if d.accounts[jobs[index].Account] == nil {
-		d.accounts[jobs[index].Account] = new(account)
+	if d.accounts[job.Account] == nil {
+		d.accounts[job.Account] = new(account)
 	}
 	if ctx.Err() != nil {
-		return index, &Halt{trace.Cancelled, "the batch was interrupted"}
+		return &Halt{trace.Cancelled, "the batch was interrupted"}
 	}
-	return index, cmp.Or(d.halt, d.accounts[jobs[index].Account].halt)
+	return cmp.Or(d.halt, d.accounts[job.Account].halt)
 }
 
 // note learns from the end of a run.
@@ -105,7 +108,7 @@ func (d *driver) note(name string, sum trace.Summary, err error) {
 		d.halt = &Halt{trace.Error, err.Error()}
 	case outcome == trace.Limit && sum.Reason == trace.MaxCost:
 		d.halt = &Halt{trace.Limit, "the batch has reached its --max-cost"}
-	case d.FailFast && !outcome.Succeeded() && outcome != trace.Waits && outcome != trace.Cancelled:
+	case d.FailFast && !sum.Optional && !outcome.Succeeded() && !slices.Contains([]trace.Outcome{"", trace.Skipped, trace.Waits, trace.Cancelled}, outcome):
 		d.halt = &Halt{Why: fmt.Sprintf("%s ended as %s, and --fail-fast is set", sum.Task, outcome)}
 	}
 	a := d.accounts[name]

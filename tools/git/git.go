@@ -24,10 +24,10 @@ const logLength = 30
 func Tools(ws *workspace.Workspace) []tools.Tool {
 	g := repo{ws}
 	return []tools.Tool{
-		tools.New(tools.Tool{Name: "git_status", ReadOnly: true, Description: "List uncommitted changes."}, g.status),
-		tools.New(tools.Tool{Name: "git_diff", ReadOnly: true, Description: "Show all uncommitted changes, staged or not."}, g.diff),
+		tools.NewCommand(tools.Tool{Name: "git_status", ReadOnly: true, Description: "List uncommitted changes."}, g.status),
+		tools.NewCommand(tools.Tool{Name: "git_diff", ReadOnly: true, Description: "Show all uncommitted changes, staged or not."}, g.diff),
 		tools.New(tools.Tool{Name: "git_log", ReadOnly: true, Description: "List the latest commits."}, g.log),
-		tools.New(tools.Tool{Name: "git_add", Description: "Stage the changes in these files or folders."}, g.add),
+		tools.NewCommand(tools.Tool{Name: "git_add", Description: "Stage the changes in these files or folders."}, g.add),
 		tools.New(tools.Tool{Name: "git_commit", Description: "Commit what is staged."}, g.commit),
 	}
 }
@@ -36,8 +36,8 @@ type repo struct {
 	ws *workspace.Workspace
 }
 
-func (g repo) status(ctx context.Context, _ tools.Files, _ struct{}) (tools.Result, error) {
-	status, err := g.ws.Status(ctx)
+func (g repo) status(ctx context.Context, files *tools.Access, _ struct{}) (tools.Result, error) {
+	status, err := g.ws.Status(ctx, files.Hides)
 	if status.Clean() {
 		return tools.Result{Text: "Nothing to commit."}, err
 	}
@@ -48,11 +48,11 @@ type diffArgs struct {
 	Path string `json:"path,omitempty"`
 }
 
-func (g repo) diff(ctx context.Context, files tools.Files, args diffArgs) (tools.Result, error) {
+func (g repo) diff(ctx context.Context, files *tools.Access, args diffArgs) (tools.Result, error) {
 	if err := mayName(files, args.Path); err != nil {
 		return tools.Result{}, err
 	}
-	diff, err := g.ws.UncommittedDiff(ctx, g.ws.Clean(args.Path))
+	diff, err := g.ws.UncommittedDiff(ctx, g.ws.Clean(args.Path), files.Hides)
 	if diff == "" {
 		return tools.Result{Text: "No uncommitted changes."}, err
 	}
@@ -74,7 +74,7 @@ type addArgs struct {
 	Paths []string `json:"paths"`
 }
 
-func (g repo) add(ctx context.Context, files tools.Files, args addArgs) (tools.Result, error) {
+func (g repo) add(ctx context.Context, files *tools.Access, args addArgs) (tools.Result, error) {
 	if len(args.Paths) == 0 {
 		return tools.Result{}, errors.New(`name at least one path, or "." for every change`)
 	}
@@ -94,8 +94,8 @@ func (g repo) add(ctx context.Context, files tools.Files, args addArgs) (tools.R
 		}
 	}
 	staged, err := g.ws.Stage(ctx, func(path string) bool {
-		return slices.ContainsFunc(names, func(n string) bool { return paths.Within(n, path) }) ||
-			slices.ContainsFunc(globs, func(glob *policy.Glob) bool { return glob.Match(path) })
+		return !files.Hides(path) && (slices.ContainsFunc(names, func(n string) bool { return paths.Within(n, path) }) ||
+			slices.ContainsFunc(globs, func(glob *policy.Glob) bool { return glob.Match(path) }))
 	})
 	if err != nil {
 		return tools.Result{}, err

@@ -44,6 +44,8 @@ type Spec struct {
 
 	// Stdout and Stderr must not be files, which the program would then hold.
 	Stdout, Stderr io.Writer
+	// Stdin is nil for no input.
+	Stdin io.Reader
 	// Channel, if set, is the program's descriptor 3.
 	Channel *os.File
 }
@@ -133,7 +135,7 @@ func run(ctx context.Context, spec Spec) (Exit, error) {
 	defer ours.Close()
 	cmd := &exec.Cmd{
 		Path: selfPath(), Args: []string{"hrun", wardenEntry}, Env: []string{}, Dir: "/",
-		Stdout: cmp.Or(spec.Stdout, io.Discard), Stderr: cmp.Or(spec.Stderr, io.Discard), ExtraFiles: []*os.File{theirs}, SysProcAttr: wardenAttributes(spec.Level),
+		Stdin: spec.Stdin, Stdout: cmp.Or(spec.Stdout, io.Discard), Stderr: cmp.Or(spec.Stderr, io.Discard), ExtraFiles: []*os.File{theirs}, SysProcAttr: wardenAttributes(spec.Level),
 		WaitDelay: pipeWait,
 	}
 	if spec.Level == Namespaces { // Elsewhere it answers a program's system calls, many at once.

@@ -60,6 +60,14 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		return tools.Result{}, &tools.Fault{Err: err}
 	}
 	defer ours.Close()
+	unveil := func() (displaced []string, err error) { return nil, nil }
+	if access.HidesAny() {
+		unveil, err = r.ws.Veil(access.Hides)
+	}
+	if err != nil {
+		theirs.Close()
+		return tools.Result{}, &tools.Fault{Err: err}
+	}
 
 	j := &job{access: access, args: []string{sandbox.Self, interpreterEntry}, timeout: r.Plan.Limits.CommandTime, home: "agent", cache: agentCache, channel: theirs}
 	if args.Timeout > 0 && args.Timeout < int(j.timeout.Seconds()) {
@@ -77,6 +85,10 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		}()
 	})
 	theirs.Close()
+	displaced, veilErr := unveil()
+	if veilErr != nil {
+		err = &tools.Fault{Err: fmt.Errorf("the files that this agent may not read cannot be put back: %w", veilErr)}
+	}
 	if !started {
 		return tools.Result{}, err
 	}
@@ -91,6 +103,11 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		return result, end.waiting
 	}
 	verdicts := slices.Concat([]error{err}, j.refusals, []error{access.Audit(false)})
+	for _, name := range displaced {
+		verdicts = append(verdicts, &tools.Denial{Request: policy.Request{Action: policy.Write, Target: name}, Decision: policy.Decision{
+			Effect: policy.Deny, Rule: policy.RuleDefault, Why: "it took the place of something that may not be read, and was undone",
+		}})
+	}
 	switch {
 	case err != nil:
 	case ctx.Err() != nil:

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,8 +28,8 @@ func (r *Runner) Setup(ctx context.Context, name string, program *plan.Program) 
 	if err := r.ws.Settle(); err != nil {
 		return nil, err
 	}
-	access := r.Gate.For(ctx, name, r.rules[program])
-	ran, err := r.runDeclared(ctx, access, name, program, setupCache, false)
+	access := r.Gate.For(ctx, name, r.rules[program], false)
+	ran, err := r.runDeclared(ctx, access, name, program, setupCache, nil)
 	auditErr := access.Audit(true)
 	if undone := new(tools.Undone); errors.As(auditErr, &undone) {
 		auditErr = fmt.Errorf("%w\nWhat no rule denies, allow { write } in the setup block permits", auditErr)
@@ -53,7 +54,7 @@ func (r *Runner) Setup(ctx context.Context, name string, program *plan.Program) 
 		}
 	}
 	var checkpoint workspace.Checkpoint
-	if err == nil && r.Plan.HasChecks() {
+	if err == nil && r.checks {
 		checkpoint, err = r.ws.Checkpoint()
 	}
 	if err == nil {
@@ -62,13 +63,43 @@ func (r *Runner) Setup(ctx context.Context, name string, program *plan.Program) 
 	return ran, err
 }
 
+func (r *Runner) isSetup(program *plan.Program) bool {
+	return slices.ContainsFunc(r.Plan.Nodes, func(n plan.Node) bool { return n.IsSetup() && n.Program == program })
+}
+
 func (r *Runner) isLastSetup(program *plan.Program) bool {
 	for _, node := range slices.Backward(r.Plan.Nodes) {
-		if node.Program != nil {
+		if node.IsSetup() {
 			return node.Program == program
 		}
 	}
 	return false
+}
+
+// Stage runs a program that is part of the work. Changes that the rules do not allow are undone, and told of.
+func (r *Runner) Stage(ctx context.Context, name string, program *plan.Program) (*trace.Ran, error) {
+	if err := r.ws.Settle(); err != nil {
+		return nil, err
+	}
+	access := r.Gate.For(ctx, name, r.rules[program], true)
+	ran, err := r.runDeclared(ctx, access, name, program, stageCache, nil)
+	if err != nil {
+		return nil, errors.Join(err, r.ws.Undo())
+	}
+	if err = access.Audit(false); errors.As(err, new(*tools.Undone)) {
+		ran.Undone, err = err.Error(), nil
+	}
+	ran.Approvals = access.Approvals()
+	ran.Exit = &trace.Exit{Code: ran.Code, Stdout: strings.ToValidUTF8(ran.Stdout, "\uFFFD"), Stderr: strings.ToValidUTF8(ran.Stderr, "\uFFFD")}
+	if w := access.Waiting(); w != nil && err == nil {
+		err = w
+	}
+	return ran, err
+}
+
+// Forget leaves the agent no scratch but setup's, and a new home and cache.
+func (r *Runner) Forget() error {
+	return errors.Join(r.ws.Restore(r.afterSetup), workspace.Discard(r.folder("agent", "").Host), workspace.Discard(r.cache(agentCache).Host))
 }
 
 // Resume gives the agent its scratch back. The first time, that is setup's.
@@ -80,7 +111,7 @@ func (r *Runner) Resume() (err error) {
 			err = os.Remove(r.checkingMark())
 		}
 	}
-	if r.afterSetup == nil && err == nil && r.Plan.HasChecks() {
+	if r.afterSetup == nil && err == nil && r.checks {
 		r.afterSetup, err = r.ws.Checkpoint()
 	}
 	return err
@@ -89,7 +120,7 @@ func (r *Runner) Resume() (err error) {
 // Check runs a check's program, if it has one, on the files that would be
 // delivered and with its hidden ones on top. It leaves the files as the check's
 // expression is to see them: with nothing that the program wrote.
-func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Overlay) (ran *trace.Ran, err error) {
+func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Overlay, input []byte) (ran *trace.Ran, err error) {
 	if r.agents == nil {
 		if r.agents, err = r.ws.Checkpoint(); err != nil {
 			return nil, err
@@ -120,7 +151,7 @@ func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Over
 		err = r.ws.Lay(hidden)
 	}
 	if err == nil {
-		ran, err = r.runDeclared(ctx, r.Gate.For(ctx, c.Name, r.rules[c.Program]), c.Name, c.Program, cache, true)
+		ran, err = r.runDeclared(ctx, r.Gate.For(ctx, c.Name, r.rules[c.Program], false), c.Name, c.Program, cache, input)
 	}
 	if undoErr := r.ws.Undo(); undoErr != nil {
 		return ran, errors.Join(err, undoErr)
@@ -128,11 +159,20 @@ func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Over
 	return ran, errors.Join(err, r.ws.Restore(scratch))
 }
 
-func (r *Runner) runDeclared(ctx context.Context, access *tools.Access, name string, p *plan.Program, cache string, isCheck bool) (*trace.Ran, error) {
+func (r *Runner) runDeclared(ctx context.Context, access *tools.Access, name string, p *plan.Program, cache string, input []byte) (*trace.Ran, error) {
+	env, err := p.Env, error(nil)
+	if len(p.LateEnv) > 0 {
+		if env, err = r.Env(p); err != nil {
+			return nil, err
+		}
+	}
 	r.homes++
 	j := &job{
-		access: access, args: p.Command, dir: p.Dir, env: p.Env, timeout: cmp.Or(p.Timeout, r.Plan.Limits.CommandTime),
+		access: access, args: p.Command, dir: p.Dir, env: env, timeout: cmp.Or(p.Timeout, r.Plan.Limits.CommandTime),
 		home: fmt.Sprint("program", r.homes), cache: cache,
+	}
+	if input != nil {
+		j.stdin = bytes.NewReader(input)
 	}
 	defer workspace.RemoveAll(r.folder(j.home, "").Host) //nolint:errcheck // The end of the run removes what is left.
 	var notFound strings.Builder
@@ -140,7 +180,6 @@ func (r *Runner) runDeclared(ctx context.Context, access *tools.Access, name str
 	var reader *os.File
 	if p.Script != "" {
 		j.args = []string{"bash", "-c", prelude + p.Script, scriptName}
-		var err error
 		if reader, j.channel, err = os.Pipe(); err != nil {
 			return nil, err
 		}
@@ -170,7 +209,7 @@ func (r *Runner) runDeclared(ctx context.Context, access *tools.Access, name str
 		Output: shorten(r.Gate.Masker.String(strings.ToValidUTF8(out.all.String(), "\uFFFD")), func(int) string { return "" }),
 		Stdout: stdout.text.String(), Stderr: stderr.text.String(), Millis: int(time.Since(began).Milliseconds()),
 	}
-	if isCheck && ran.Stopped == "" {
+	if !r.isSetup(p) && ran.Stopped == "" {
 		r.blame(ran, p, notFound.String(), out.all.String())
 	}
 	return ran, nil

@@ -37,7 +37,7 @@ func (r *Runner) Recover() (intact bool, err error) {
 // that the agent has. What a program made from the time since on, unless that is zero,
 // is removed, so that the program can run again.
 func (r *Runner) Restore(begun bool, since time.Time) (err error) {
-	if begun && r.Plan.HasChecks() {
+	if begun && r.checks {
 		if r.afterSetup = r.recovered; r.afterSetup == nil {
 			r.afterSetup, err = r.ws.Checkpoint()
 		}

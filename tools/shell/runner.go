@@ -44,6 +44,8 @@ type Config struct {
 	Environ []string
 	// Inert keeps programs from writing outside the workspace, whatever the rules say.
 	Inert bool
+	// Env returns the variables of a declared program that has run-time values among them.
+	Env func(*plan.Program) (map[string]string, error)
 }
 
 // Runner runs one run's programs, one at a time.
@@ -65,6 +67,8 @@ type Runner struct {
 	// recovered is the scratch after setup that is kept on disk.
 	recovered  workspace.Checkpoint
 	toolchains toolchain.Memory
+	// checks is set if the plan has any, and so needs its scratch as setup left it.
+	checks bool
 }
 
 // IsNeeded reports whether a plan starts any program.
@@ -76,6 +80,7 @@ func NewRunner(cfg Config) (*Runner, error) {
 	ws, rules := cfg.Gate.Workspace, cfg.Gate.Policy
 	r := &Runner{Config: cfg, ws: ws, reach: map[*policy.Set]*reach{}, rules: map[*plan.Program]*policy.Set{}}
 	layout := ws.Layout()
+	r.checks = len(cfg.Plan.AllChecks()) > 0
 	r.private = privatePaths(layout, rules.Place())
 
 	// Where it can, a program sees the copy at the path of the user's folder. Build
@@ -94,6 +99,15 @@ func NewRunner(cfg Config) (*Runner, error) {
 	if cfg.Plan.Offers(ToolName) {
 		sets = append(sets, rules)
 	}
+	for _, agent := range cfg.Plan.AllAgents() {
+		if agent.Offers(ToolName) && len(agent.Narrow) > 0 {
+			own, err := cfg.Gate.Narrowed(cfg.Plan.Policy, agent.Narrow)
+			if err != nil {
+				return nil, err
+			}
+			sets = append(sets, own.Policy)
+		}
+	}
 	for _, program := range cfg.Plan.Programs() {
 		set, err := policy.New(cfg.Plan.Rules(program), rules.Place())
 		if err != nil {
@@ -103,16 +117,25 @@ func NewRunner(cfg Config) (*Runner, error) {
 	}
 	for _, set := range sets {
 		r.downloads = r.downloads || set.Grants(policy.Net)
-		reach, err := reachOf(set, r.private)
+		if _, err := r.reachOf(set); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (r *Runner) reachOf(rules *policy.Set) (*reach, error) {
+	if r.reach[rules] == nil {
+		reach, err := reachOf(rules, r.private)
 		if err != nil {
 			return nil, err
 		}
-		if cfg.Inert {
+		if r.Inert {
 			reach.grants, reach.toWrite = slices.DeleteFunc(reach.grants, func(g sandbox.Grant) bool { return g.Write }), nil
 		}
-		r.reach[set] = reach
+		r.reach[rules] = reach
 	}
-	return r, nil
+	return r.reach[rules], nil
 }
 
 // reservedTops are folders at which the sandbox has something of its own.
@@ -133,6 +156,7 @@ func (r *Runner) folder(name, at string) toolchain.Folder {
 const (
 	agentCache = "agent"
 	setupCache = "setup"
+	stageCache = "stage"
 )
 
 func (r *Runner) cache(name string) toolchain.Folder {
@@ -149,6 +173,7 @@ type job struct {
 	timeout time.Duration
 	// home names the folder of its HOME and TMPDIR, and cache its cache.
 	home, cache    string
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	channel        *os.File
 
@@ -228,8 +253,12 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 	if err != nil {
 		return spec, nil, err
 	}
+	reach, err := r.reachOf(rules)
+	if err != nil {
+		return spec, nil, &tools.Fault{Err: err}
+	}
 	// Nothing tells when a program writes outside, or when an unconfined one connects.
-	if len(r.reach[rules].toWrite) > 0 || r.Level == sandbox.None && !r.Inert {
+	if len(reach.toWrite) > 0 || r.Level == sandbox.None && !r.Inert {
 		if err := j.access.Intend(); err != nil {
 			return spec, nil, &tools.Fault{Err: err}
 		}
@@ -254,7 +283,7 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 		}
 		grants = append(grants, sandbox.Grant{Path: history.Host, At: history.At})
 	}
-	reach, limits := r.reach[rules], r.Plan.Limits
+	limits := r.Plan.Limits
 	if tidy, err = reach.makeMissing(); err != nil {
 		return spec, nil, err
 	}
@@ -262,7 +291,7 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 		Level: r.Level, Args: j.args, Dir: path.Join(r.root.At, j.dir), Env: r.environment(place, kit.Env, passed, j.env),
 		Grants: slices.Concat(kit.Grants, reach.grants, grants), Holes: slices.Concat(kit.Holes, reach.holes),
 		Limits: sandbox.Limits{Processes: limits.Processes, Memory: limits.Memory, Disk: limits.Disk},
-		Stdout: j.stdout, Stderr: j.stderr, Channel: j.channel,
+		Stdin:  j.stdin, Stdout: j.stdout, Stderr: j.stderr, Channel: j.channel,
 	}
 	spec.Network.Loopback, spec.Network.Forwards = rules.Loopback()
 	spec.Network.Decide = func(_ context.Context, target string, private bool) error {

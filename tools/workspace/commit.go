@@ -80,8 +80,8 @@ func (w *Workspace) TakeStaged() []string {
 // Commit commits what is staged.
 func (w *Workspace) Commit(ctx context.Context, message string) (trace.Commit, error) {
 	who, date := *w.opts.Committer, time.Now().Truncate(time.Second)
-	if made := len(w.Commits()); made < len(who.Recorded) {
-		was := who.Recorded[made]
+	if w.history != nil && w.history.made < len(who.Recorded) {
+		was := who.Recorded[w.history.made]
 		date, who.Run = was.Date, strings.TrimSpace(was.Message[strings.LastIndexByte(was.Message, ' ')+1:])
 	}
 	return w.commit(ctx, who.sign(w.opts.Masker.String(message)), date)
@@ -117,7 +117,7 @@ func (w *Workspace) commit(ctx context.Context, message string, date time.Time) 
 		return trace.Commit{}, err
 	}
 	h.committed = maps.Clone(h.staged)
-	h.commits = append(h.commits, c)
+	h.commits, h.trees, h.made = append(h.commits, c), append(h.trees, h.committed), h.made+1
 	return c, nil
 }
 
@@ -127,6 +127,19 @@ func (w *Workspace) Commits() []trace.Commit {
 		return nil
 	}
 	return w.history.commits
+}
+
+// keepCommits takes back all but the first so many, and whatever is staged.
+func (w *Workspace) keepCommits(count int) {
+	h := w.history
+	if h == nil {
+		return
+	}
+	h.commits, h.trees, h.head, h.committed = slices.Clip(h.commits[:count]), h.trees[:count], h.base, entries{}
+	if count > 0 {
+		h.head, h.committed = h.commits[count-1].SHA, h.trees[count-1]
+	}
+	h.staged = maps.Clone(h.committed)
 }
 
 // commitIndex commits an index on top of head, and moves head there.

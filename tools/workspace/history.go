@@ -34,8 +34,11 @@ type history struct {
 	// where that differs from base.
 	staged, committed entries
 	// inBase says, of the paths that have ever differed, which base holds.
-	inBase        map[string]bool
-	commits       []trace.Commit
+	inBase  map[string]bool
+	commits []trace.Commit
+	// trees holds what each of the commits does, and made counts them with those taken back.
+	trees         []entries
+	made          int
 	hasAttributes bool
 }
 

@@ -47,6 +47,8 @@ func (w *Workspace) Redo(ctx context.Context, body trace.Body) error {
 		_, err := w.Stage(ctx, func(name string) bool { _, found := slices.BinarySearch(b.Paths, name); return found })
 		w.TakeStaged()
 		return err
+	case *trace.Rewound:
+		w.keepCommits(b.Commits)
 	case *trace.Commit:
 		c, err := w.commit(ctx, b.Message, b.Date)
 		if err == nil && c.SHA != b.SHA {
@@ -78,6 +80,17 @@ func (w *Workspace) Revert() error {
 		changes[i].Before, changes[i].After = c.After, c.Before
 	}
 	return w.redoChanges(changes)
+}
+
+// Rewind takes the files and commits back to a mark. That is a change like any other.
+func (w *Workspace) Rewind(to trace.Mark) error {
+	var back patch.Patch
+	for _, c := range w.result.Changes() {
+		back.Add(patch.Change{Path: c.Path, Before: c.After, After: c.Before})
+	}
+	back.Add(to.Changes...)
+	w.keepCommits(to.Commits)
+	return w.Change(back.Changes())
 }
 
 // The names in a run's folder.

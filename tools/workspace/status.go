@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"hrun/internal/paths"
 )
 
 // snapshot is the workspace as git sees it.
@@ -118,18 +120,22 @@ type Status struct {
 // Clean reports whether nothing is left to commit.
 func (s Status) Clean() bool { return len(s.Lines)+len(s.Barred) == 0 }
 
-// Status compares the workspace, what is staged and the latest commit.
-func (w *Workspace) Status(ctx context.Context) (Status, error) {
+// Status compares the workspace, what is staged and the latest commit, but for hidden paths.
+func (w *Workspace) Status(ctx context.Context, hidden func(string) bool) (Status, error) {
 	w.gitMu.Lock()
 	defer w.gitMu.Unlock()
 	h, s, err := w.snapshot(ctx)
 	if err != nil {
 		return Status{}, err
 	}
+	maps.DeleteFunc(s.barred, func(name, _ string) bool { return hidden(name) })
 	status := Status{Barred: s.sentences()}
 	names := slices.Concat(differing(h.committed, h.staged), differing(h.staged, s.work))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
+		if hidden(relative(w.prefix, name)) {
+			continue
+		}
 		code := string([]byte{h.letter(name, h.committed, h.staged), h.letter(name, h.staged, s.work)})
 		if code == " A" {
 			code = "??"
@@ -148,8 +154,8 @@ func (s *snapshot) sentences() []string {
 }
 
 // UncommittedDiff returns all that differs from the latest commit at or beneath
-// a path, new files too.
-func (w *Workspace) UncommittedDiff(ctx context.Context, top string) (string, error) {
+// a path, new files too, but for hidden ones.
+func (w *Workspace) UncommittedDiff(ctx context.Context, top string, hidden func(string) bool) (string, error) {
 	if strings.HasPrefix(top, "/") {
 		return "", fmt.Errorf("%s is outside the workspace", top)
 	}
@@ -163,7 +169,15 @@ func (w *Workspace) UncommittedDiff(ctx context.Context, top string) (string, er
 	if w.prefix != "." {
 		args = append(args, "--relative="+w.prefix+"/")
 	}
-	diff, err := s.git.output(ctx, "", append(args, h.orEmpty(h.head), "--", join(w.prefix, top))...)
+	named := []string{join(w.prefix, top)}
+	isHidden := func(name string) bool { return hidden(relative(w.prefix, name)) }
+	if changed := differing(h.committed, s.work); slices.ContainsFunc(changed, isHidden) {
+		if named = slices.DeleteFunc(changed, func(name string) bool { return isHidden(name) || !paths.Within(join(w.prefix, top), name) }); len(named) == 0 {
+			return "", nil
+		}
+	}
+	maps.DeleteFunc(s.barred, func(name, _ string) bool { return hidden(name) })
+	diff, err := s.git.output(ctx, "", slices.Concat(args, []string{h.orEmpty(h.head), "--"}, named)...)
 	for _, sentence := range s.sentences() {
 		diff += "[Not shown: " + sentence + "]\n"
 	}

@@ -196,8 +196,11 @@ func (s *Store) Money(batch string) (most, dollars float64, err error) {
 		if state, err = s.State(stopped[i]); err != nil {
 			return 0, 0, err
 		}
-		if dollars += state.Cost; state.InFlight != nil && state.InFlight.Cost != nil {
-			dollars += *state.InFlight.Cost
+		dollars += state.Cost
+		for _, talk := range state.Talks {
+			if talk.InFlight != nil && talk.InFlight.Cost != nil {
+				dollars += *talk.InFlight.Cost
+			}
 		}
 	}
 	return most, dollars, s.explain(err)

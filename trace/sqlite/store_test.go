@@ -68,7 +68,7 @@ func TestManyWritersLoseNothing(t *testing.T) {
 	s, seen := open(t, path), 0
 	err := s.Summaries(0, func(sum trace.Summary) error {
 		state, err := s.State(sum.Run)
-		if err == nil && sum.Outcome == trace.Done && len(state.Messages) == events {
+		if err == nil && sum.Outcome == trace.Done && len(state.Talk(state.Lead).Messages) == events {
 			seen++
 		}
 		return err

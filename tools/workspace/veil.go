@@ -1,0 +1,62 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"hrun/internal/paths"
+)
+
+// Veil takes files out of the copy, for a program that may read less than the run. unveil
+// puts them back once that is dead, and names what it had put in their way, which is removed.
+func (w *Workspace) Veil(hidden func(name string) bool) (unveil func() (displaced []string, err error), err error) {
+	aside := filepath.Join(w.opts.Dir, "veiled")
+	if err := errors.Join(RemoveAll(aside), os.Mkdir(aside, 0o700)); err != nil {
+		return nil, err
+	}
+	// These are from the top.
+	var names []string
+	unveil = func() (displaced []string, err error) {
+		for i, name := range names {
+			// From the top down, so that no link is followed.
+			for _, at := range slices.Backward(slices.Concat([]string{name}, paths.Parents(name), []string{"."})) {
+				host := filepath.Join(w.top, at)
+				info, missing := os.Lstat(host)
+				if missing == nil && (at == name || !info.IsDir()) {
+					displaced, missing, err = append(displaced, w.fromWorkspace(at)), fs.ErrNotExist, errors.Join(err, RemoveAll(host))
+				}
+				if missing == nil && info.Mode()&0o700 != 0o700 {
+					err = errors.Join(err, os.Chmod(host, info.Mode()|0o700))
+				} else if missing != nil && at != name {
+					err = errors.Join(err, os.Mkdir(host, 0o755))
+				}
+			}
+			if err != nil {
+				return nil, err
+			}
+			err = os.Rename(filepath.Join(aside, strconv.Itoa(i)), filepath.Join(w.top, name))
+		}
+		return displaced, err
+	}
+	err = filepath.WalkDir(w.top, func(host string, d fs.DirEntry, err error) error {
+		name := relative(w.top, host)
+		if err != nil || d.IsDir() || path.Base(name) == ".git" || !hidden(w.fromWorkspace(name)) {
+			return err
+		}
+		if err := os.Rename(host, filepath.Join(aside, strconv.Itoa(len(names)))); err != nil {
+			return err
+		}
+		names = append(names, name)
+		return nil
+	})
+	if err != nil {
+		_, undoErr := unveil()
+		return nil, errors.Join(err, undoErr)
+	}
+	return unveil, nil
+}
