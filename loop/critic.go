@@ -3,7 +3,6 @@ package loop
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,15 +62,14 @@ func (a *agent) critique(ctx context.Context, c *plan.Critic) (trace.Checked, er
 		return a.verdicts[i], nil
 	}
 	reply := a.talk.Last().Message
-	turn := check.Turn{Text: reply.Text, Calls: []check.Call{}}
+	turn := check.Turn{Text: reply.Text}
 	for _, call := range reply.Calls {
 		turn.Calls = append(turn.Calls, check.Call{Tool: call.Name, Args: call.Args})
 	}
-	calls, _ := json.Marshal(turn.Calls) // Their arguments are valid JSON.
 	verdict, err := a.test(ctx, &c.Check, trial{
 		judge: adviser{scope: a.scope + "/" + adviserName("critic", c.Name), provider: a.provider, accounts: a.accounts}, turn: &turn,
 		work: func() ([]exhibit, error) {
-			return []exhibit{{"task", dialogue(a.talk)}, {"reply", turn.Text}, {"calls-that-it-would-make", string(calls)}}, nil
+			return []exhibit{{"task", dialogue(a.talk)}, {"reply-whose-calls-have-not-run", string(turn.JSON())}}, nil
 		},
 	})
 	if c.Program != nil {

@@ -16,10 +16,7 @@ import (
 )
 
 // errand is the arguments of delegate.
-type errand struct {
-	Agent  string `json:"agent"`
-	Prompt string `json:"prompt"`
-}
+type errand struct{ Agent, Prompt string }
 
 func (a *agent) delegateTool() adapters.ToolSpec {
 	about := "Hand a job to another agent, and get its answer. It works on the same files, and knows only what the prompt says. Several calls in one reply may run at once. The agents:"
@@ -36,8 +33,10 @@ func (a *agent) delegates(call adapters.Call) bool {
 }
 
 func (a *agent) errandOf(call adapters.Call) (e errand, err error) {
-	switch err := json.Unmarshal(call.Args, &e); {
-	case err != nil || strings.TrimSpace(e.Prompt) == "":
+	var args map[string]string
+	err = json.Unmarshal(call.Args, &args)
+	switch e = (errand{args["agent"], args["prompt"]}); {
+	case err != nil || len(args) != 2 || strings.TrimSpace(e.Prompt) == "":
 		return e, errors.New("delegate takes agent and prompt, which are strings")
 	case !slices.Contains(a.spec.Agents, e.Agent):
 		return e, fmt.Errorf("there is no agent %.100q. The agents are: %s", e.Agent, strings.Join(a.spec.Agents, ", "))

@@ -3,7 +3,6 @@ package loop
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -213,7 +212,7 @@ func (r *Run) runCheck(ctx context.Context, c *plan.Check, turn *check.Turn) (*t
 	}
 	var input []byte
 	if turn != nil {
-		input, _ = json.Marshal(turn) // Its arguments are valid JSON.
+		input = turn.JSON()
 	}
 	ran, files, err := r.world.Programs.Check(ctx, c, input)
 	if ran != nil {

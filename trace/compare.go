@@ -99,7 +99,7 @@ func observe(events []Event) (order []subject, all map[subject]observation) {
 
 func observeCall(c *CallEnded) observation {
 	text := c.Text
-	if len(c.Approvals) > 0 {
+	if len(c.Approvals) > 0 || c.Tool == plan.DelegateTool {
 		text, _, _ = strings.Cut(text, NoteHeading)
 	}
 	o := observation{step: c.Step, value: string(c.Status), text: string(c.Status) + "\n" + text}

@@ -6,6 +6,7 @@
 package check
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -49,15 +50,32 @@ type Result struct {
 
 // Call is one tool call of the agent. It has no Status until it has run.
 type Call struct {
-	Tool   string          `json:"tool"`
-	Args   json.RawMessage `json:"args"`
-	Status string          `json:"-"`
+	Tool   string
+	Args   json.RawMessage
+	Status string
 }
 
-// Turn is one reply. A critic's program gets it as JSON.
+// Turn is one reply.
 type Turn struct {
-	Text  string `json:"text"`
-	Calls []Call `json:"calls"`
+	Text  string
+	Calls []Call
+}
+
+// JSON is the turn as an expression sees it, on one line. It has no needless escape, whatever
+// the model wrote, so that a search for a word finds it.
+func (t Turn) JSON() []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	calls := listOf(t.Calls, func(c Call) any {
+		var args object
+		decoder := json.NewDecoder(bytes.NewReader(c.Args))
+		decoder.UseNumber()
+		_ = decoder.Decode(&args) // They are always an object.
+		return object{"tool": c.Tool, "args": args}
+	})
+	_ = encoder.Encode(object{"text": t.Text, "calls": calls}) // It has all been JSON.
+	return out.Bytes()
 }
 
 // Git is the state of the workspace's repository.
@@ -122,7 +140,11 @@ func callList(calls []Call) list {
 		if _, ok := args.(object); !ok {
 			args = object{}
 		}
-		return object{"tool": c.Tool, "args": args, "status": c.Status}
+		call := object{"tool": c.Tool, "args": args}
+		if c.Status != "" {
+			call["status"] = c.Status
+		}
+		return call
 	})
 }
 

@@ -72,7 +72,7 @@ func (t *Task) Explain(action policy.Action, target, of string, place policy.Pla
 		e.Note = "The task has no tool that could."
 	case d.Effect == policy.Deny && d.Rule == policy.RuleDefault && action == policy.Read && t.StartsPrograms():
 		e.Note = "Its programs also read the system's folders, the toolchains and the rest of the workspace's repository, where no rule forbids that."
-	case d.Effect != policy.Deny && action == policy.Read && req.Target[0] != '/' && t.ignores(filepath.Join(place.Workspace, req.Target)):
+	case d.Effect != policy.Deny && action == policy.Read && req.Target[0] != '/' && place.Workspace != "" && t.ignores(filepath.Join(place.Workspace, req.Target)):
 		e.Note = "git ignores it, so it is left out of the workspace unless workspace { with } brings it."
 	case d.Effect == policy.Deny && action == policy.Write && d.Rule == policy.RuleDefault && req.Target[0] != '/' && t.Offers(shell.ToolName):
 		e.Note = "Commands may still write scratch paths, such as those that git ignores. Those never leave the run."

@@ -126,6 +126,9 @@ func (w *warden) enclose() error {
 		if err := w.buildRoot(); err != nil {
 			return err
 		}
+		if w.Input {
+			return RaiseLoopback()
+		}
 		return errors.Join(reopenInput(), RaiseLoopback())
 	case Landlock:
 		return wearMark(w.Mark)

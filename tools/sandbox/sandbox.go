@@ -93,9 +93,9 @@ type orders struct {
 	Layout   layout
 	Forwards []string
 	// ProxyAll sends requests for loopback hosts to the proxy too.
-	ProxyAll bool
-	Limits   Limits
-	Channel  bool
+	ProxyAll       bool
+	Limits         Limits
+	Channel, Input bool
 	// LandlockVersion is the newest that it may use.
 	LandlockVersion uintptr
 	// Mark tells the program's processes from all others.
@@ -124,7 +124,7 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 
 func run(ctx context.Context, spec Spec) (Exit, error) {
 	o := orders{
-		Level: spec.Level, Args: spec.Args, Dir: spec.Dir, Env: spec.Env, Limits: spec.Limits, Channel: spec.Channel != nil,
+		Level: spec.Level, Args: spec.Args, Dir: spec.Dir, Env: spec.Env, Limits: spec.Limits, Channel: spec.Channel != nil, Input: spec.Stdin != nil,
 		Layout: arrange(spec), Forwards: spec.Network.Forwards, ProxyAll: spec.Network.Loopback, LandlockVersion: LandlockVersion,
 		Mark: 1<<62 | rand.Uint64N(1<<62),
 	}

@@ -54,7 +54,7 @@ func CheckDir(dir string) error {
 // TopOf returns the nearest repository at or above an absolute folder, or "".
 func TopOf(dir string) string {
 	for ; dir != "" && !isRepository(dir); dir = filepath.Dir(dir) {
-		if dir == "/" {
+		if dir == filepath.Dir(dir) {
 			return ""
 		}
 	}
