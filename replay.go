@@ -2,6 +2,7 @@ package hrun
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -96,6 +97,13 @@ func (s *setup) doubt() *trace.Difference {
 	if call := s.recording.Unseen; call != nil && s.withholds() {
 		return &trace.Difference{Step: call.Step, What: call.What, Recorded: "it may have acted outside the run, so it is not run again",
 			Now: "cannot be decided: these rules take away files or variables that it may have used"}
+	}
+	for _, c := range s.plan.AllChecks() {
+		if c.Judge != nil && !slices.ContainsFunc(s.past.plan.AllChecks(), func(old *plan.Check) bool {
+			return old.Name == c.Name && old.Judge != nil && old.Judge.Rubric == s.masker.String(c.Judge.Rubric)
+		}) {
+			return &trace.Difference{Step: len(was.Turns), What: fmt.Sprintf("check %q", c.Name), Recorded: "a verdict by another rubric", Now: "cannot be decided: a replay asks no model"}
+		}
 	}
 	used := plan.Limits{Tokens: was.Charged, Cost: was.Cost}.All()
 	for i, limit := range s.plan.Limits.All() {
