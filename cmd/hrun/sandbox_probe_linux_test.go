@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"hrun/internal/entry"
 
-	"hrun/tools/sandbox"
+	"golang.org/x/sys/unix"
 )
 
 // probeEntry makes the test binary the program that runs in the sandbox. Each
@@ -25,7 +25,7 @@ const probeEntry = "__test-probe"
 const patience = time.Minute
 
 func init() {
-	sandbox.Entry(probeEntry, func(operations []string) int {
+	entry.Point(probeEntry, func(operations []string) int {
 		for _, operation := range operations {
 			words := append(strings.Fields(operation), "", "")
 			text, err := operate(words[0], words[1], words[2])

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"unsafe"
 
+	"hrun/internal/entry"
+
 	"golang.org/x/sys/unix"
 
 	"hrun/tools/sandbox"
@@ -22,7 +24,7 @@ func init() {
 	if os.Getenv(oldLandlock) != "" {
 		sandbox.LandlockVersion = 2
 	}
-	sandbox.Entry(hostEntry, func(args []string) int {
+	entry.Point(hostEntry, func(args []string) int {
 		end := slices.Index(args, "--")
 		fmt.Fprintln(os.Stderr, "the test's host cannot be made:", runWithTraits(args[:end], args[end+1:]))
 		return 125

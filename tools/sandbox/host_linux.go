@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 
+	"hrun/internal/entry"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -59,7 +61,7 @@ const glanceEntry = "__hrun-glance"
 
 // A system that only seems to grant namespaces gives no right to mount in them.
 func init() {
-	Entry(glanceEntry, func([]string) int {
+	entry.Point(glanceEntry, func([]string) int {
 		if _, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC); err != nil {
 			return 1
 		}

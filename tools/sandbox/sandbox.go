@@ -23,6 +23,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"hrun/internal/entry"
 )
 
 // Spec is a program, and all that it may do.
@@ -51,7 +53,7 @@ type Spec struct {
 }
 
 // Self stands in [Spec.Args] for hrun's own binary, to be followed by the name
-// of an [Entry].
+// of an [entry.Point].
 const Self = "\x00self"
 
 // Limits bound a program and all that it starts, together. Zero is no bound.
@@ -69,18 +71,6 @@ type Exit struct {
 	Exceeded string
 	// NotStarted says why the program could not be started, as when it is missing.
 	NotStarted string
-}
-
-// Entry makes main the whole of a process whose first argument is the name. A
-// package calls it from an init function, so that it holds in every program and
-// test that links the package, and before their own work begins.
-func Entry(name string, main func(args []string) int) {
-	if len(os.Args) > 1 && os.Args[1] == name {
-		if os.Getenv("GOMAXPROCS") == oneCore {
-			os.Unsetenv("GOMAXPROCS")
-		}
-		os.Exit(main(os.Args[2:]))
-	}
 }
 
 // orders is what the warden is told. They travel as gob, since JSON would alter
@@ -101,10 +91,6 @@ type orders struct {
 	// Mark tells the program's processes from all others.
 	Mark uint64
 }
-
-// oneCore, as GOMAXPROCS, spares a short-lived copy of hrun the threads that it
-// would start for every core. Its spelling tells it from a task's own setting.
-const oneCore = "01"
 
 // report is the warden's last word.
 type report struct {
@@ -139,7 +125,7 @@ func run(ctx context.Context, spec Spec) (Exit, error) {
 		WaitDelay: pipeWait,
 	}
 	if spec.Level == Namespaces { // Elsewhere it answers a program's system calls, many at once.
-		cmd.Env = []string{"GOMAXPROCS=" + oneCore}
+		cmd.Env = []string{"GOMAXPROCS=" + entry.OneCore}
 	}
 	if spec.Channel != nil {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, spec.Channel)
@@ -178,9 +164,11 @@ func converse(ctx context.Context, warden *net.UnixConn, o orders, network Netwo
 	if err != nil {
 		return err
 	}
-	if len(listeners) > 0 {
-		proxy := len(listeners) - 1
-		defer network.serve(ctx, listeners[proxy], listeners[:proxy])()
+	for _, listener := range listeners {
+		defer listener.Close()
+	}
+	if proxy := len(listeners) - 1; proxy >= 0 && network.Serve != nil {
+		defer network.Serve(ctx, listeners[proxy], listeners[:proxy], network.Forwards)()
 	}
 	return json.NewDecoder(warden).Decode(last)
 }

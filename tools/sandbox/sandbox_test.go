@@ -1,9 +1,7 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -73,40 +71,6 @@ func TestHolesHoldInARelocatedGrant(t *testing.T) {
 	}
 	if len(got) != 1 || got[0] != (Grant{Path: dir + "/open", At: "/cache/open"}) {
 		t.Errorf("the grants are %+v", got)
-	}
-}
-
-func TestConnectionsWaitForAPlace(t *testing.T) {
-	inner, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer inner.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	listener := boundedListener{inner, ctx, make(chan struct{}, 1)}
-	connect := func() (net.Conn, error) {
-		client, err := net.Dial("tcp4", inner.Addr().String())
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer client.Close()
-		return listener.Accept()
-	}
-	first, err := connect()
-	if err != nil {
-		t.Fatal(err)
-	}
-	first.Close()
-	first.Close()
-	second, err := connect()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer second.Close()
-	cancel()
-	if _, err := connect(); !errors.Is(err, net.ErrClosed) {
-		t.Errorf("with no place free, a connection is accepted: %v", err)
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"hrun/internal/entry"
 )
 
 const (
@@ -34,8 +36,8 @@ var fatalSignals = []os.Signal{
 }
 
 func init() {
-	Entry(wardenEntry, wardenMain)
-	Entry(probeEntry, probeMain)
+	entry.Point(wardenEntry, wardenMain)
+	entry.Point(probeEntry, probeMain)
 }
 
 // warden is the process between hrun and a program.
@@ -200,7 +202,7 @@ func (w *warden) spawn(wrapper ...string) error {
 			return &startError{name, err}
 		}
 	} else if !slices.ContainsFunc(w.Env, func(variable string) bool { return strings.HasPrefix(variable, "GOMAXPROCS=") }) {
-		w.Env = append(w.Env, "GOMAXPROCS="+oneCore)
+		w.Env = append(w.Env, "GOMAXPROCS="+entry.OneCore)
 	}
 	args := append([]string{name}, w.Args[1:]...)
 	if len(wrapper) > 0 {

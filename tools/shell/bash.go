@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"hrun/internal/paths"
+	"hrun/tools/shell/interpreter"
 
-	"mvdan.cc/sh/v3/syntax"
+	"hrun/internal/paths"
 
 	"hrun/policy"
 	"hrun/tools"
@@ -44,7 +44,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 	if len(args.Command) > maxCommandBytes || args.Timeout < 0 {
 		return tools.Result{}, fmt.Errorf("a command has at most %d MiB, and a timeout is not negative", maxCommandBytes>>20)
 	}
-	script, err := parse(args.Command)
+	script, err := interpreter.Parse(args.Command)
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("the command did not run, because of a syntax error at %w", err)
 	}
@@ -69,7 +69,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		return tools.Result{}, &tools.Fault{Err: err}
 	}
 
-	j := &job{access: access, args: []string{sandbox.Self, interpreterEntry}, timeout: r.Plan.Limits.CommandTime, home: "agent", cache: agentCache, channel: theirs}
+	j := &job{access: access, args: []string{sandbox.Self, interpreter.Entry}, timeout: r.Plan.Limits.CommandTime, home: "agent", cache: agentCache, channel: theirs}
 	if args.Timeout > 0 && args.Timeout < int(j.timeout.Seconds()) {
 		j.timeout = time.Duration(args.Timeout) * time.Second
 	}
@@ -81,7 +81,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		started = true
 		go func() {
 			defer close(answered)
-			r.answer(ours, j, order{Script: args.Command, Root: r.root.At, Watched: watchedBuiltins(access.Policy())}, preview)
+			r.answer(ours, j, interpreter.Order{Script: args.Command, Root: r.root.At, Watched: watchedBuiltins(access.Policy())}, preview)
 		}()
 	})
 	theirs.Close()
@@ -114,7 +114,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		verdicts = append(verdicts, ctx.Err())
 	case end.stopped != "" || end.NotStarted != "":
 		verdicts = append(verdicts, errors.New(cmp.Or(end.stopped, end.NotStarted)))
-	case end.Code != 0 && (end.Code != refusedStatus || len(j.refusals) == 0):
+	case end.Code != 0 && (end.Code != interpreter.RefusedStatus || len(j.refusals) == 0):
 		verdicts = append(verdicts, fmt.Errorf("exit status %d", end.Code))
 	}
 	if err = errors.Join(verdicts...); err == nil && result.Text == "" {
@@ -123,18 +123,14 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 	return result, err
 }
 
-func parse(command string) (*syntax.File, error) {
-	return syntax.NewParser().Parse(strings.NewReader(command), "")
-}
-
 // answer gives the interpreter its order, and decides each thing that it asks.
-func (r *Runner) answer(conn net.Conn, j *job, o order, preview func() string) {
-	replies, queries := json.NewEncoder(conn), newQueryReader(conn)
+func (r *Runner) answer(conn net.Conn, j *job, o interpreter.Order, preview func() string) {
+	replies, queries := json.NewEncoder(conn), interpreter.NewQueryReader(conn)
 	if replies.Encode(o) != nil {
 		return
 	}
 	for {
-		q, err := queries.next()
+		q, err := queries.Next()
 		if err != nil {
 			conn.Close()
 			return

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/tools/shell/interpreter"
+
 	"hrun/internal/paths"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -66,7 +68,7 @@ func (r *Runner) blame(ran *trace.Ran, p *plan.Program, notFound, output string)
 // wordsOf returns the programs that a script's text names, or else the files
 // that it reads in.
 func wordsOf(script string, sourced bool) (words []string) {
-	file, err := parse(script)
+	file, err := interpreter.Parse(script)
 	if err != nil {
 		return nil
 	}

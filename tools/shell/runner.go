@@ -18,6 +18,8 @@ import (
 	"sync"
 	"time"
 
+	"hrun/tools/sandbox/gateway"
+
 	"hrun/internal/clock"
 
 	"hrun/internal/paths"
@@ -294,9 +296,9 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 		Stdin:  j.stdin, Stdout: j.stdout, Stderr: j.stderr, Channel: j.channel,
 	}
 	spec.Network.Loopback, spec.Network.Forwards = rules.Loopback()
-	spec.Network.Decide = func(_ context.Context, target string, private bool) error {
+	spec.Network.Serve = gateway.Decide(func(target string, private bool) error {
 		return j.decide(func() error { return j.access.Connect(target, private) })
-	}
+	}).Serve
 	return spec, tidy, nil
 }
 

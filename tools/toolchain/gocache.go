@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"hrun/tools/sandbox"
+	"hrun/internal/entry"
 )
 
 // goCacheEntry makes hrun a GOCACHEPROG, which the go command starts inside the
@@ -21,7 +21,7 @@ import (
 const goCacheEntry = "__hrun-gocache"
 
 func init() {
-	sandbox.Entry(goCacheEntry, func(layers []string) int {
+	entry.Point(goCacheEntry, func(layers []string) int {
 		if err := goCache(layers).serve(os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, "hrun: serving Go's build cache:", err)
 			return 1

@@ -1,4 +1,6 @@
-package sandbox
+// Package gateway is the one way out of a run to a host. It checks each name, resolves
+// it once and dials the result, for programs by way of an HTTP proxy.
+package gateway
 
 import (
 	"bufio"
@@ -21,45 +23,32 @@ import (
 	"hrun/policy"
 )
 
-// Network is a program's way out. It has no other: hrun serves it an HTTP
-// proxy, checks each name, resolves it once and dials the result.
-type Network struct {
-	// Decide returns nil if the program may reach host:port. It is asked again,
-	// with private set, if the name leads to this machine or its own network.
-	// The nil Decide refuses all.
-	Decide func(ctx context.Context, target string, private bool) error
-	// Forwards are loopback host:port pairs that the program may also dial
-	// directly, with any protocol. Each connection passes Decide.
-	Forwards []string
-	// Loopback is set if Decide may allow a loopback port that is not forwarded.
-	Loopback bool
-}
-
-// forwardAddress is where a program dials one of [Network.Forwards].
-func forwardAddress(target string) netip.AddrPort {
-	host, port, _ := net.SplitHostPort(target)
-	if _, err := netip.ParseAddr(host); err != nil {
-		host = "127.0.0.1"
-	}
-	address, _ := netip.ParseAddrPort(net.JoinHostPort(host, port))
-	return address
-}
+// Decide returns nil if host:port may be reached. It is asked again, with private
+// set, if the name leads to this machine or its own network.
+type Decide func(target string, private bool) error
 
 // refusal is an error of Decide.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 // gateway serves one program.
 type gateway struct {
-	Network
+	Decide
 	ctx context.Context
 	// deciding is held around Decide, so that none is under way after stop.
 	deciding sync.Mutex
 }
 
-// serve answers on the listeners until stop is called.
-func (n Network) serve(ctx context.Context, proxy net.Listener, forwards []net.Listener) (stop func()) {
+// Dial connects to a target, if it may be reached.
+func (d Decide) Dial(ctx context.Context, target string) (net.Conn, error) {
+	return (&gateway{Decide: d, ctx: ctx}).dial(target)
+}
+
+// Serve answers a program until stop is called: as a proxy, and on a listener for each target that it dials directly.
+func (d Decide) Serve(ctx context.Context, proxy net.Listener, forwards []net.Listener, targets []string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	g := &gateway{Network: n, ctx: ctx}
+	g := &gateway{Decide: d, ctx: ctx}
 	transport := &http.Transport{DisableCompression: true, DialContext: func(_ context.Context, _, target string) (net.Conn, error) { return g.dial(target) }}
 	quiet := log.New(io.Discard, "", 0)
 	relay := &httputil.ReverseProxy{
@@ -80,7 +69,7 @@ func (n Network) serve(ctx context.Context, proxy net.Listener, forwards []net.L
 	places := make(chan struct{}, maxConnections)
 	go func() { _ = server.Serve(boundedListener{proxy, ctx, places}) }() // It ends when the server is closed.
 	for i, listener := range forwards {
-		go g.forward(boundedListener{listener, ctx, places}, n.Forwards[i])
+		go g.forward(boundedListener{listener, ctx, places}, targets[i])
 	}
 	return func() {
 		cancel()
@@ -160,7 +149,7 @@ func (g *gateway) decide(target string, private bool) error {
 	if g.Decide == nil {
 		return refusal{fmt.Errorf("%s may not be reached", target)}
 	}
-	if err := g.Decide(g.ctx, target, private); err != nil {
+	if err := g.Decide(target, private); err != nil {
 		return refusal{err}
 	}
 	return nil

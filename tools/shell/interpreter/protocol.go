@@ -1,4 +1,4 @@
-package shell
+package interpreter
 
 import (
 	"bufio"
@@ -9,7 +9,8 @@ import (
 // The interpreter runs inside the sandbox, and talks to hrun on its descriptor
 // 3, in lines of JSON: it gets an order, and then a yes or no for each query.
 
-type order struct {
+// Order is what to run.
+type Order struct {
 	Script string
 	// Root is the workspace, as the interpreter sees it.
 	Root string
@@ -17,8 +18,8 @@ type order struct {
 	Watched []string
 }
 
-// query asks to run a command or, with no Args, to open a file.
-type query struct {
+// Query asks to run a command or, with no Args, to open a file.
+type Query struct {
 	// Args[0] is as a [policy.Request] has it.
 	Args []string `json:",omitempty"`
 	// Path is the program's or the file's, in full.
@@ -32,17 +33,20 @@ type query struct {
 // sandbox is not trusted to keep below it.
 const maxQueryBytes = 16 << 20
 
-type queryReader struct {
+// QueryReader is hrun's end of the talk.
+type QueryReader struct {
 	lines *bufio.Scanner
 }
 
-func newQueryReader(r io.Reader) queryReader {
+// NewQueryReader reads queries from r.
+func NewQueryReader(r io.Reader) QueryReader {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxQueryBytes)
-	return queryReader{lines}
+	return QueryReader{lines}
 }
 
-func (r queryReader) next() (q query, err error) {
+// Next returns io.EOF after the last.
+func (r QueryReader) Next() (q Query, err error) {
 	if !r.lines.Scan() {
 		return q, io.EOF
 	}

@@ -1,4 +1,5 @@
-package shell
+// Package interpreter is the shell of the bash tool. It runs inside the sandbox, as a copy of hrun.
+package interpreter
 
 import (
 	"context"
@@ -17,25 +18,29 @@ import (
 	"syscall"
 	"time"
 
+	"hrun/internal/entry"
+
+	"mvdan.cc/sh/v3/syntax"
+
 	"hrun/internal/paths"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
-
-	"hrun/tools/sandbox"
 )
 
 const (
-	interpreterEntry = "__hrun-shell"
-	refusedStatus    = 126
+	// Entry is the argument that starts it.
+	Entry = "__hrun-shell"
+	// RefusedStatus is that of a command that hrun has refused.
+	RefusedStatus = 126
 )
 
-func init() { sandbox.Entry(interpreterEntry, interpreterMain) }
+func init() { entry.Point(Entry, interpreterMain) }
 
 // interpreter is the shell of one bash call. It asks hrun about every program
 // that it starts, with the real arguments.
 type interpreter struct {
-	order
+	Order
 	// ownEnv is the environment as hrun gave it, whose PATH defines bare names.
 	ownEnv expand.Environ
 	jobs   jobs
@@ -46,6 +51,11 @@ type interpreter struct {
 	mu      sync.Mutex
 	queries *json.Encoder
 	replies *json.Decoder
+}
+
+// Parse reads a command.
+func Parse(command string) (*syntax.File, error) {
+	return syntax.NewParser().Parse(strings.NewReader(command), "")
 }
 
 func interpreterMain([]string) int {
@@ -69,10 +79,10 @@ func (in *interpreter) run() (err error) {
 			err = fmt.Errorf("this shell cannot run that: %v", fault)
 		}
 	}()
-	if err := in.replies.Decode(&in.order); err != nil {
+	if err := in.replies.Decode(&in.Order); err != nil {
 		return err
 	}
-	script, err := parse(in.Script)
+	script, err := Parse(in.Script)
 	if err != nil {
 		return err
 	}
@@ -89,12 +99,12 @@ func (in *interpreter) run() (err error) {
 
 // ask returns only if hrun agrees. A refusal ends the whole script, and not just
 // a subshell: what follows was written on the assumption that this part ran.
-func (in *interpreter) ask(q query) {
+func (in *interpreter) ask(q Query) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	var allowed bool
 	if in.queries.Encode(q) != nil || in.replies.Decode(&allowed) != nil || !allowed {
-		os.Exit(refusedStatus)
+		os.Exit(RefusedStatus)
 	}
 }
 
@@ -112,7 +122,7 @@ func (in *interpreter) open(ctx context.Context, name string, flag int, perm os.
 		full = filepath.Join(hc.Dir, name)
 	}
 	if name != "" && name != os.DevNull {
-		in.ask(query{Path: paths.Resolve(full), Write: flag&(os.O_WRONLY|os.O_RDWR) != 0})
+		in.ask(Query{Path: paths.Resolve(full), Write: flag&(os.O_WRONLY|os.O_RDWR) != 0})
 	}
 	return interp.DefaultOpenHandler()(ctx, name, flag, perm)
 }
@@ -129,7 +139,7 @@ func (in *interpreter) exec(ctx context.Context, args []string) error {
 		return in.builtin(hc, name, args[1:])
 	}
 	program, err := interp.LookPathDir(hc.Dir, hc.Env, args[0])
-	in.ask(query{Args: append([]string{in.nameOf(hc.Dir, args[0], program)}, args[1:]...), Path: program})
+	in.ask(Query{Args: append([]string{in.nameOf(hc.Dir, args[0], program)}, args[1:]...), Path: program})
 	if err != nil {
 		fmt.Fprintf(hc.Stderr, "bash: %s: %s\n", args[0], whyNotFound(args[0], err))
 		return interp.ExitStatus(127)

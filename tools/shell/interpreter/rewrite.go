@@ -1,4 +1,4 @@
-package shell
+package interpreter
 
 import (
 	"fmt"
@@ -61,7 +61,7 @@ func inSubshell(stmt *syntax.Stmt) *syntax.Stmt {
 
 // framed returns a statement of our own text, with another in the place of its ":".
 func framed(text string, stmt *syntax.Stmt) *syntax.Stmt {
-	frame, _ := parse(text) // It is well formed.
+	frame, _ := Parse(text) // It is well formed.
 	var slot *syntax.Stmt
 	syntax.Walk(frame, func(node syntax.Node) bool {
 		if s, ok := node.(*syntax.Stmt); ok {

@@ -1,4 +1,4 @@
-package shell
+package interpreter
 
 import (
 	"context"
@@ -46,7 +46,7 @@ func (in *interpreter) call(ctx context.Context, args []string) ([]string, error
 		named = named[1:]
 	}
 	if slices.Contains(in.Watched, named[0]) {
-		in.ask(query{Args: named, Harmless: true})
+		in.ask(Query{Args: named, Harmless: true})
 	}
 	if (args[0] == "echo" || args[0] == "printf") && nobodyReads(hc.Stdout) {
 		return exit(syscall.SIGPIPE)
@@ -216,7 +216,7 @@ func (in *interpreter) kill(args []string) error {
 		if err != nil {
 			err = in.jobs.signal(target, signal)
 		} else {
-			in.ask(query{Args: append([]string{"kill"}, args...)})
+			in.ask(Query{Args: append([]string{"kill"}, args...)})
 			err = syscall.Kill(pid, signal)
 		}
 		if err != nil {

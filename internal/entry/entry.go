@@ -1,0 +1,24 @@
+// Package entry lets hrun's binary serve as its own helper programs.
+//
+// Go readies packages in the order of their paths, as far as their imports allow. So a
+// package with an entry imports little, and never net/http: it is then entered before
+// the many that do, and a helper does not pay for them.
+package entry
+
+import "os"
+
+// OneCore, as GOMAXPROCS, spares a short-lived copy of hrun the threads that it
+// would start for every core. Its spelling tells it from a task's own setting.
+const OneCore = "01"
+
+// Point makes main the whole of a process whose first argument is the name. A
+// package calls it from an init function, so that it holds in every program and
+// test that links the package, and before their own work begins.
+func Point(name string, main func(args []string) int) {
+	if len(os.Args) > 1 && os.Args[1] == name {
+		if os.Getenv("GOMAXPROCS") == OneCore {
+			os.Unsetenv("GOMAXPROCS")
+		}
+		os.Exit(main(os.Args[2:]))
+	}
+}
