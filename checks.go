@@ -24,13 +24,15 @@ import (
 type programs struct {
 	*shell.Runner
 	gate *tools.Gate
+	// rules are the task's.
+	rules []policy.List
 	// overlays holds each check's hidden files, by what it says of them.
 	overlays map[[2]string]workspace.Overlay
 }
 
 // newPrograms reads every check's hidden files before the agent can have changed anything.
 func newPrograms(ctx context.Context, p *plan.Plan, gate *tools.Gate, runner *shell.Runner) (_ *programs, err error) {
-	all := &programs{Runner: runner, gate: gate, overlays: map[[2]string]workspace.Overlay{}}
+	all := &programs{Runner: runner, gate: gate, rules: p.Policy, overlays: map[[2]string]workspace.Overlay{}}
 	for _, c := range p.AllChecks() {
 		key := [2]string{c.Hidden, c.HiddenPatch}
 		if _, done := all.overlays[key]; done {
@@ -43,12 +45,16 @@ func newPrograms(ctx context.Context, p *plan.Plan, gate *tools.Gate, runner *sh
 	return all, nil
 }
 
-func (p *programs) Check(ctx context.Context, c *plan.Check, input []byte) (ran *trace.Ran, _ check.Files, err error) {
+func (p *programs) Check(ctx context.Context, c *plan.Check, narrow []policy.List, input []byte) (ran *trace.Ran, _ check.Files, err error) {
+	gate, err := p.gate.Narrowed(p.rules, narrow)
+	if err != nil {
+		return nil, nil, err
+	}
 	hidden := p.overlays[[2]string{c.Hidden, c.HiddenPatch}]
 	if p.Runner != nil {
-		ran, err = p.Runner.Check(ctx, c, hidden, input)
+		ran, err = p.Runner.Check(ctx, c, hidden, gate, input)
 	}
-	return ran, &checkedFiles{p.gate.View(ctx), p.gate.Workspace, hidden}, err
+	return ran, &checkedFiles{gate.View(ctx), p.gate.Workspace, hidden}, err
 }
 
 func (p *programs) Files(ctx context.Context) check.Files {
@@ -62,11 +68,11 @@ func (p *programs) Resume() error {
 	return p.Runner.Resume()
 }
 
-func (p *programs) Forget() error {
+func (p *programs) Forget(scratch bool) error {
 	if p.Runner == nil {
 		return nil
 	}
-	return p.Runner.Forget()
+	return p.Runner.Forget(scratch)
 }
 
 // checkedFiles are the files as an expression sees them: those that the agent

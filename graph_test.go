@@ -128,7 +128,7 @@ func faultsOf(p *plan.Plan, s *trace.State) (faults []string) {
 		}
 	}
 	must(s.Ended.Outcome != trace.Error || strings.Contains(s.Ended.Reason, "no notes on the failed attempt"), "it ended in an error: %s", s.Ended.Reason)
-	must(len(s.Turns) <= p.Limits.Steps && s.Delegations <= 5, "it took %d steps and %d delegations", len(s.Turns), s.Delegations)
+	must(len(s.Turns) <= p.MostSteps() && s.Delegations <= 5, "it took %d steps and %d delegations", len(s.Turns), s.Delegations)
 	for i, most := range p.Visits() {
 		node := p.Nodes[i]
 		visits := slices.DeleteFunc(slices.Clone(s.Path), func(v trace.Visit) bool { return v.Node != node.ID })

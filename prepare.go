@@ -113,7 +113,7 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 		s.recording.Drifted = p.Workspace.Dir != "" && s.past.baseline == nil && !was.Prepared.FromCommit && ws.ChangedSince(was.Began)
 		s.recording.Import = ws.Import
 	case s.hasStarted():
-		world.ScratchLost = !ws.HasOldCopy() && slices.ContainsFunc(s.past.state.Calls, func(c trace.Call) bool { return c.Name == shell.ToolName })
+		world.ScratchLost = !ws.HasOldCopy() && (s.past.state.HasBuilt() || slices.ContainsFunc(s.past.state.Calls, func(c trace.Call) bool { return c.Name == shell.ToolName }))
 		err = s.restore(ctx, gate, runner)
 	}
 	return world, err

@@ -32,12 +32,10 @@ func Worst(plans []*plan.Plan) WorstCase {
 			}
 			output := min(cmp.Or(provider.MaxTokens, facts.MaxOutput, facts.Window), facts.Window)
 			byTokens := max(facts.Price.AtWorst(p.Limits.Tokens, 0), facts.Price.AtWorst(0, p.Limits.Tokens))
-			bySteps := float64(p.Limits.Steps) * max(facts.Price.AtWorst(facts.Window-output, output), facts.Price.AtWorst(facts.Window, 0))
+			bySteps := float64(p.MostSteps()) * max(facts.Price.AtWorst(facts.Window-output, output), facts.Price.AtWorst(facts.Window, 0))
 			cost, known = max(cost, adapters.Tighter(byTokens, bySteps)), known && byTokens+bySteps > 0
 		}
-		if w.Visits = min(w.Visits+p.MostVisits(), plan.Countless); p.FirstAgent() != nil || len(p.Providers) > 0 {
-			w.Steps += p.Limits.Steps
-		}
+		w.Visits, w.Steps = min(w.Visits+p.MostVisits(), plan.Countless), w.Steps+p.MostSteps()
 		switch {
 		case p.Limits.Cost > 0 && (!known || p.Limits.Cost < cost):
 			w.Cost += p.Limits.Cost

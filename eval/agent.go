@@ -126,9 +126,7 @@ func (b *builder) addAgent(name string) {
 	narrow, rules := b.narrowed(role.rules)
 	*a = *b.agent(role, b.named(role.get("provider").referent()), rules, func([]string) bool { return false })
 	a.Description, a.Inherits, a.Narrow, a.Limits = role.get("description").text(), role.get("tools").unset(), narrow, limitsOf(role.field)
-	if b.t.uncertain = b.t.uncertain || role.uncertain; a.Limits.Cost > 0 {
-		b.checkPrices(b.p, role.field("limits.cost"), []string{a.Provider})
-	}
+	b.t.uncertain = b.t.uncertain || role.uncertain
 }
 
 // judged returns a check in which each judge has a provider: its own, or else the usual one.

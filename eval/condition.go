@@ -46,6 +46,14 @@ func (s scope) condition(attr *lang.Attr, own check.Scope) *condition {
 		s.errorf(c.place(fault.Span), fault.Summary, "%s", fault.Detail)
 		return c
 	}
+	for name := range s.iterators {
+		for _, ref := range parsed.References([]string{name}) {
+			if check.Reserved(name) && (ref.Name == "key" || ref.Name == "value") {
+				s.errorf(c.place(ref.Span), "Iterator is hidden", "In an expression, %s is hrun's own. Give the dynamic block another name for it, as with iterator = item.", name)
+				return c
+			}
+		}
+	}
 	c.parsed = parsed
 	s.capture(c)
 	u := s.unit
@@ -119,7 +127,8 @@ func (s scope) capture(c *condition) {
 			if c.Values == nil {
 				c.Values = map[string]json.RawMessage{}
 			}
-			c.Values[root], _ = toJSON(object) // Each of its values has just been encoded.
+			doc, _ := toJSON(object) // Each of its values has just been encoded.
+			c.Values[root] = s.secrets.quoteNumbers(doc, `{"`+check.NumberKey+`":%q}`)
 		}
 	}
 }

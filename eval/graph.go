@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/lang"
+
 	"hrun/eval/plan"
 	"hrun/policy"
 )
@@ -71,6 +73,11 @@ func (b *builder) layOut() {
 	}
 	if slices.ContainsFunc(p.Edges, func(e plan.Edge) bool { return e.To == failNode }) {
 		p.Nodes = append(p.Nodes, plan.Node{ID: failNode, Kind: plan.KindVerify, Purpose: plan.ToFail})
+	}
+	for name, agent := range p.Agents {
+		if agent.Limits.Cost > 0 {
+			b.checkPrices(p, b.names[address{lang.AgentBlock, name}].role.field("limits.cost"), p.LeadsAt(&plan.Node{Agent: agent}))
+		}
 	}
 	b.examine()
 }
@@ -150,7 +157,13 @@ func (b *builder) addStages() []plan.Edge {
 		}
 	}
 	if len(writers) == 0 {
-		return readers
+		writers = readers
+	}
+	for _, e := range writers {
+		b.p.Node(e.To).Answers = true
+	}
+	if last != nil && b.t.values["output"] != nil {
+		b.p.Result = last.name
 	}
 	return writers
 }
@@ -164,9 +177,7 @@ func (b *builder) addAgentStage(s *stage, node plan.Node) (writes bool) {
 	narrow, rules := b.narrowed(s.rules)
 	agent := b.agent(s.role, provider, rules, func(tools []string) bool { return b.changesFiles(tools, rules) })
 	agent.Narrow, agent.System = narrow, strings.TrimSpace(b.t.get("system").text()+"\n\n"+agent.System)
-	if node.Agent, node.Limits = agent, limitsOf(s.field); node.Limits.Cost > 0 {
-		b.checkPrices(b.p, s.field("limits.cost"), []string{provider})
-	}
+	node.Agent, node.Limits = agent, limitsOf(s.field)
 	b.add(node)
 
 	_, guiding, grading := b.checks(s.role, func() string { return provider })
@@ -180,6 +191,9 @@ func (b *builder) addAgentStage(s *stage, node plan.Node) (writes bool) {
 	if len(grading) > 0 {
 		part.ID, part.Checks, part.Purpose = node.ID+"/grade", grading, plan.ToGrade
 		b.add(part)
+	}
+	for i := b.p.Index(node.ID); i < len(b.p.Nodes) && node.Limits.Cost > 0; i++ {
+		b.checkPrices(b.p, s.field("limits.cost"), b.p.LeadsAt(&b.p.Nodes[i]))
 	}
 	return slices.ContainsFunc(b.p.Reach(agent), func(a *plan.Agent) bool { return !a.Inherits && b.changesFiles(a.Tools, rules) })
 }
@@ -238,7 +252,7 @@ func (b *builder) examine() {
 	if t.uncertain {
 		return
 	}
-	if retry := t.values["retry"]; retry != nil && retry.at.file == t.at.file && !slices.ContainsFunc(b.p.Edges, func(e plan.Edge) bool { return e.IsRetry() }) {
+	if retry := t.values["retry"]; t.own["retry"] != nil && !slices.ContainsFunc(b.p.Edges, func(e plan.Edge) bool { return e.IsRetry() }) {
 		b.warnf(retry.at, "Nothing to retry", "An agent tries again after a check with feedback has failed, and while attempts are left. In task %q that never happens.", t.id.Name)
 	}
 	if len(t.stages()) == 0 {
@@ -251,9 +265,10 @@ func (b *builder) examine() {
 		}
 	}
 	if b.p.FirstAgent() == nil {
-		for _, key := range []string{"output", "user"} {
-			if s := t.values[key]; s != nil {
-				b.errorf(s.at, "Setting not honoured", "A task's %s is that of its last agent stage, and task %q has none.", key, t.id.Name)
+		for _, key := range t.keys {
+			name, _, _ := strings.Cut(key, " ")
+			if t.own[key] != nil && slices.Contains([]string{"system", "attach", "tools", "agents", "context", "critic", "output", "user"}, name) {
+				b.errorf(t.values[key].at, "Setting not honoured", "%s is for an agent, and no stage of task %q is one.", name, t.id.Name)
 			}
 		}
 	} else if b.Model != "" && !b.usesOwn {

@@ -157,6 +157,12 @@ func (s scope) template(attr *lang.Attr) *plan.Template {
 			return nil
 		}
 		s.secrets.addFromURLs(value)
+		t.Known[name] = s.secrets.quoteNumbers(t.Known[name], "%q") // cty reads a number from a string too.
+	}
+	for _, ref := range late {
+		if use := strings.TrimSuffix(ref.RootName()+"."+memberName(ref), "."); !slices.Contains(t.Uses, use) {
+			t.Uses = append(t.Uses, use)
+		}
 	}
 	t.Source += string(text[from:attr.Expr.Range().End.Byte])
 	return t
@@ -227,9 +233,9 @@ func unknownFields(t cty.Type, null []string) cty.Value {
 // Values gives a run-time value, by its name, as JSON.
 type Values func(root string) (json.RawMessage, error)
 
-// Render returns the text of a template. hide is applied to the JSON of each value that
+// Render returns the text of a template. hide is applied to each string that
 // goes into it, since a function could make a secret unrecognisable.
-func Render(t *plan.Template, values Values, hide func([]byte) []byte) (string, error) {
+func Render(t *plan.Template, values Values, hide func(string) string) (string, error) {
 	// The brackets let it span lines, and a heredoc needs a line end.
 	expr, problems := (&lang.Source{Text: []byte("(" + t.Source + "\n)")}).Expression()
 	if problems != nil {
@@ -243,18 +249,26 @@ func Render(t *plan.Template, values Values, hide func([]byte) []byte) (string, 
 		if _, has := ctx.Variables[root]; has {
 			continue
 		} else if known := t.Known[root]; known != nil {
-			ctx.Variables[root], err = ctyjson.Unmarshal(hide(known), cty.DynamicPseudoType)
+			ctx.Variables[root], err = ctyjson.Unmarshal(known, cty.DynamicPseudoType)
 		} else if slices.Contains(lateRoots, root) {
 			var doc json.RawMessage
 			var value ctyjson.SimpleJSONValue
 			if doc, err = values(root); err == nil {
-				err = value.UnmarshalJSON(hide(doc))
+				err = value.UnmarshalJSON(doc)
 			}
 			ctx.Variables[root] = value.Value
 		}
 		if err != nil {
 			return "", err
 		}
+	}
+	for root, value := range ctx.Variables {
+		ctx.Variables[root], _ = cty.Transform(value, func(_ cty.Path, v cty.Value) (cty.Value, error) { // It never fails.
+			if v.Type() == cty.String && !v.IsNull() {
+				v = cty.StringVal(hide(v.AsString()))
+			}
+			return v, nil
+		})
 	}
 	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {

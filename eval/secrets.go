@@ -2,7 +2,9 @@ package eval
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,4 +151,18 @@ func spellings(secrets map[string]bool) []string {
 		all = append(all, secret, quoted[1:len(quoted)-1])
 	}
 	return all
+}
+
+// quoteNumbers puts each number of a JSON document that is a secret in a form that holds it as
+// a string, since only those are masked. form has one %q.
+func (s *secrets) quoteNumbers(doc []byte, form string) []byte {
+	if len(s.maskers) == 0 {
+		return doc
+	}
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`).ReplaceAllFunc(doc, func(token []byte) []byte {
+		if token[0] == '"' || s.maskers[string(token)] == nil {
+			return token
+		}
+		return fmt.Appendf(nil, form, token)
+	})
 }

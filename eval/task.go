@@ -22,6 +22,8 @@ type task struct {
 	at        place
 	ceilings  []*ceiling
 	dependsOn field
+	// own are the settings that its own block has.
+	own map[string]*setting
 }
 
 // get returns a field, or else the schema's default for it, if there is one.
@@ -151,7 +153,7 @@ func (u *unit) compileTask(d *decl, t *task) *plan.Plan {
 // inherit lays a task's settings over its defaults, and requires what neither gives.
 func (u *unit) inherit(d *decl, in scope, defaults *settings) *task {
 	own := u.settings(d.block, in)
-	t := &task{at: d.at, settings: *own}
+	t := &task{at: d.at, settings: *own, own: own.values}
 	if len(defaults.keys)+len(defaults.rules)+len(defaults.policies)+len(defaults.expected) > 0 || defaults.uncertain {
 		t.settings = u.layOver(defaults, own)
 	}

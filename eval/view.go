@@ -45,7 +45,10 @@ func (b *builder) checkTypes() cty.Type {
 	t, stages := b.t, b.t.stages()
 	whole := &view{output: t.outputType()}
 	if len(stages) > 0 {
-		whole.stages, whole.output = typesOf(stages)
+		var merged cty.Type
+		if whole.stages, merged = typesOf(stages); whole.output == cty.NilType {
+			whole.output = merged
+		}
 	}
 	names := t.dependsOn.names()
 	if len(names) > 0 {

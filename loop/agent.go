@@ -79,6 +79,9 @@ func (r *Run) play(ctx context.Context, p part, do func(*agent) error) (err erro
 		a.offered = slices.DeleteFunc(slices.Clone(a.offered), func(name string) bool { return name == plan.DelegateTool })
 	}
 	a.tools = append(a.gate.Specs(a.offered), a.ownTools()...)
+	for i := range a.tools {
+		a.tools[i].Description, a.tools[i].Schema = r.Masker.String(a.tools[i].Description), r.Masker.JSON(a.tools[i].Schema)
+	}
 	return do(a)
 }
 
@@ -133,6 +136,9 @@ func (a *agent) work(ctx context.Context, brief func() error) (left *trace.NodeL
 			a.nextTurn()
 			left, err = a.act(ctx, reply)
 		}
+	}
+	if left != nil && a.Recording.isCutShort() {
+		return nil, a.Recording.end()
 	}
 	return left, err
 }

@@ -20,8 +20,8 @@ func (a *agent) ask(ctx context.Context) (*adapters.Reply, error) {
 		return nil, err
 	}
 	defer release()
-	if a.world.ScratchLost && a.read == nil {
-		a.world.ScratchLost = false
+	if a.world.ScratchLost && !a.toldOfScratch && a.read == nil {
+		a.toldOfScratch = true
 		a.emit(&trace.Said{Cause: trace.CauseNudge, Text: scratchNudge})
 	}
 	var got *answer

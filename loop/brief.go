@@ -60,7 +60,7 @@ func (a *agent) brief(ctx context.Context, node *plan.Node) (err error) {
 
 // rewind takes back the work since a mark.
 func (r *Run) rewind(to trace.Mark) error {
-	if err := errors.Join(r.world.Programs.Forget(), r.world.Workspace.Rewind(to)); err != nil {
+	if err := errors.Join(r.world.Programs.Forget(!r.state.HasBuilt()), r.world.Workspace.Rewind(to)); err != nil {
 		return fmt.Errorf("the workspace cannot be taken back for a fresh attempt: %w", err)
 	}
 	r.emit(&trace.Rewound{Commits: to.Commits})

@@ -56,7 +56,9 @@ func (r *Run) runStage(ctx context.Context, node *plan.Node) (*trace.NodeLeft, e
 	}
 	left := &trace.NodeLeft{Reason: ran.Undone}
 	if ran.Failed() {
-		left.Reason = ran.Failure()
+		if left.Reason = ran.Failure(); r.world.ScratchLost {
+			left.Reason += "\n[This run went on without the scratch files that earlier stages made. Only a setup is run again for those.]"
+		}
 	}
 	// A linter that fails still prints what it found.
 	if node.Output != nil {

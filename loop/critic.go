@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"hrun/internal/plural"
+
 	"hrun/eval/check"
 	"hrun/eval/plan"
 	"hrun/trace"
@@ -41,7 +43,7 @@ func (a *agent) criticize(ctx context.Context) (sentBack bool, err error) {
 			end = endAs(trace.Failed, "the critic %q stopped the run: %s", c.Name, objection)
 			break
 		} else if a.revised >= c.Max {
-			end = a.ownLimit("revisions", "the critic %q objects again, after %d revisions in a row; raise its max", c.Name, a.revised)
+			end = a.ownLimit("revisions", "the critic %q objects again, after %s in a row; raise its max", c.Name, plural.Count(a.revised, "revision"))
 		}
 	}
 	if objections == "" {
@@ -67,7 +69,7 @@ func (a *agent) critique(ctx context.Context, c *plan.Critic) (trace.Checked, er
 		turn.Calls = append(turn.Calls, check.Call{Tool: call.Name, Args: call.Args})
 	}
 	verdict, err := a.test(ctx, &c.Check, trial{
-		judge: adviser{scope: a.scope + "/" + adviserName("critic", c.Name), provider: a.provider, accounts: a.accounts}, turn: &turn,
+		judge: adviser{scope: a.scope + "/" + adviserName("critic", c.Name), provider: a.provider, accounts: a.accounts}, turn: &turn, narrow: a.narrow,
 		work: func() ([]exhibit, error) {
 			return []exhibit{{"task", dialogue(a.talk)}, {"reply-whose-calls-have-not-run", string(turn.JSON())}}, nil
 		},

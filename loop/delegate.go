@@ -68,15 +68,11 @@ func (a *agent) isOnlyReader(call adapters.Call) bool {
 	child := a.childOf(e.Agent, 0)
 	tools, rules, providers := child.offered, slices.Concat(a.Plan.Policy, a.narrow), []string{child.provider}
 	for _, spec := range a.Plan.Reach(child.spec) {
-		if rules, providers = append(rules, spec.Narrow...), append(providers, spec.Provider); !spec.Inherits {
+		if rules, providers = append(rules, spec.Narrow...), append(providers, spec.Providers()...); !spec.Inherits {
 			tools = slices.Concat(tools, spec.Tools)
 		}
-		for _, c := range spec.Critics {
-			if c.Program != nil {
-				return false
-			} else if c.Judge != nil {
-				providers = append(providers, c.Judge.Provider)
-			}
+		if slices.ContainsFunc(spec.Critics, func(c plan.Critic) bool { return c.Program != nil }) {
+			return false
 		}
 	}
 	for _, name := range providers {

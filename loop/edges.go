@@ -1,8 +1,10 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"hrun/eval/check"
 	"hrun/eval/plan"
@@ -59,7 +61,7 @@ func (r *Run) edgeFrom(ctx context.Context, node *plan.Node) (*plan.Edge, error)
 	status := r.state.Left.Status()
 	for i := range r.Plan.Edges {
 		e := &r.Plan.Edges[i]
-		if e.From != node.ID || e.On != status && (e.On != plan.OnEither || status == plan.OnSkipped) || e.Latest && e.To != r.lastSpeaker(node) {
+		if e.From != node.ID || e.On != status && (e.On != plan.OnEither || status == plan.OnSkipped) || e.Latest && e.To != r.author(true) {
 			continue
 		}
 		if e.When != nil {
@@ -79,15 +81,18 @@ func (r *Run) edgeFrom(ctx context.Context, node *plan.Node) (*plan.Edge, error)
 	return nil, nil
 }
 
-// lastSpeaker returns, of the agents to which a node can send the work back, the one who has spoken last.
-func (r *Run) lastSpeaker(from *plan.Node) (id string) {
-	step := 0
-	for _, e := range r.Plan.Edges {
-		if talk := r.state.Talks[e.To]; e.From == from.ID && e.Latest && talk != nil && len(talk.Turns) > 0 && talk.Last().Step > step {
-			id, step = e.To, talk.Last().Step
+// author returns the agent to whom the work goes back: the last to have been visited of those who answer
+// for it. With heeding, there is none if a person has said no at a gate since.
+func (r *Run) author(heeding bool) string {
+	for _, v := range slices.Backward(r.state.Path) {
+		switch node := r.Plan.Node(v.Node); {
+		case heeding && node.Gate != nil && v.Status == plan.OnFailed:
+			return ""
+		case node.Answers && v.Status != plan.OnSkipped && r.state.Talks[v.Node] != nil:
+			return v.Node
 		}
 	}
-	return id
+	return ""
 }
 
 func (r *Run) follow(edge *plan.Edge) {
@@ -107,5 +112,6 @@ func (r *Run) enter(e *trace.NodeEntered) {
 	node := r.Plan.Node(e.Node)
 	e.Stage, e.Checks, e.Program = node.Stage, node.Kind == plan.KindVerify && node.Purpose == plan.ToGuide, node.Program != nil
 	e.Marks = node.Agent != nil && node.Agent.Retry.Fresh && !e.Retry
+	e.Gives = node.Stage != "" && cmp.Or(r.Plan.Result, node.Stage) == node.Stage && (node.Output != nil || node.Agent != nil && node.Agent.Output != nil)
 	r.emit(e)
 }

@@ -59,6 +59,8 @@ type Run struct {
 	idle map[string][]*retry.Chain
 	// clocks are those of the limits on time that are running.
 	clocks []*clock.Clock
+	// toldOfScratch is set once an agent knows that it is lost.
+	toldOfScratch bool
 	crew
 }
 

@@ -61,6 +61,8 @@ type recordedVisit struct {
 type followUp struct {
 	afterStep int
 	text      string
+	// cuts is set if it came straight after that step, and not after the run's end.
+	cuts bool
 }
 
 // isFollowedUp reports whether a person had more to say at this point.
@@ -68,21 +70,26 @@ func (r *Recording) isFollowedUp() bool {
 	return r != nil && len(r.followUps) > 0 && r.followUps[0].afterStep == len(r.replay.state.Turns)
 }
 
+// isCutShort reports whether that was before the agent's turn could end.
+func (r *Recording) isCutShort() bool { return r.isFollowedUp() && r.followUps[0].cuts }
+
 // index finds what each conversation was told and answered, and what each call and node did.
 func (r *Recording) index(replay *Run) {
 	r.replay, r.replies, r.usage, r.openings = replay, map[string][]*trace.Step{}, map[int]adapters.Usage{}, map[place]*adapters.Message{}
 	r.changes, r.visits = map[[2]int][]patch.Change{}, map[place]*recordedVisit{}
 	spent, entries, visit := map[string]adapters.Usage{}, map[string]int{}, new(recordedVisit)
 	var call [2]int
-	steps := 0
+	steps, ended := 0, false
 	for i, e := range r.Events {
 		switch b := e.Body.(type) {
 		case *trace.Said:
 			if before, ok := r.Events[i-1].Body.(*trace.Said); ok && before.Cause == trace.CauseSystem {
 				r.openings[place{e.Scope, len(r.replies[e.Scope])}] = &adapters.Message{Text: b.Text, Images: b.Images}
 			} else if b.Cause == trace.CauseFollowUp {
-				r.followUps = append(r.followUps, followUp{steps, b.Text})
+				r.followUps = append(r.followUps, followUp{steps, b.Text, !ended})
 			}
+		case *trace.Resumed:
+			_, ended = r.Events[i-1].Body.(*trace.Ended)
 		case *trace.Lost:
 			spent[e.Scope] = spent[e.Scope].Add(b.Usage)
 		case *trace.Summarized:
@@ -164,7 +171,7 @@ func (r *Recording) failureHere() string {
 
 // end ends a replay, or a sub-agent in it, where its recording does.
 func (r *Recording) end() error {
-	for scope := r.replay.here(); strings.Contains(scope, "/"); scope = path.Dir(scope) {
+	for scope := r.replay.here(); strings.Contains(scope, "/") && !r.isFollowedUp(); scope = path.Dir(scope) {
 		if was := r.Run.Talks[scope]; was != nil && was.Returned != nil && !was.Returned.OK {
 			return limitReached(scope, "recording", "the recording ends here")
 		}

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -62,10 +63,14 @@ func (r *Run) inEachTalk(do func(*trace.Talk)) {
 	}
 }
 
-// followUp sends the run back to the agent who spoke last, with more to do.
+// followUp sends the run back with more to do: to the agent at whom it stands, or else to the work's author.
 func (r *Run) followUp(text string) {
 	r.inEachTalk(func(*trace.Talk) { r.abandonCalls(false) })
-	r.enter(&trace.NodeEntered{Node: r.state.Lead, From: r.state.Node, Retry: true})
+	to := r.state.Lead
+	if to != r.state.Node || r.state.Left != nil {
+		to = cmp.Or(r.author(false), to)
+	}
+	r.enter(&trace.NodeEntered{Node: to, From: r.state.Node, Retry: true})
 	r.emit(&trace.Said{Cause: trace.CauseFollowUp, Text: text})
 }
 

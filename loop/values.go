@@ -81,10 +81,10 @@ func (r *Run) value(root string) (json.RawMessage, error) {
 
 // render returns a text of the plan that is to be stored, with any run-time values in it.
 func (r *Run) render(what, text string, late *plan.Template) (string, error) {
-	return r.renderWith(r.Masker.JSON, what, text, late)
+	return r.renderWith(r.Masker.String, what, text, late)
 }
 
-func (r *Run) renderWith(hide func([]byte) []byte, what, text string, late *plan.Template) (_ string, err error) {
+func (r *Run) renderWith(hide func(string) string, what, text string, late *plan.Template) (_ string, err error) {
 	if late == nil {
 		return text, nil
 	}
@@ -101,7 +101,7 @@ const maxVariableBytes = 120 << 10
 func (r *Run) variablesOf(p *plan.Program) (_ map[string]string, err error) {
 	env := maps.Clone(p.Env)
 	for name, late := range p.LateEnv {
-		if env[name], err = r.renderWith(func(doc []byte) []byte { return doc }, "the variable "+name, "", late); err != nil {
+		if env[name], err = r.renderWith(func(text string) string { return text }, "the variable "+name, "", late); err != nil {
 			return nil, err
 		} else if len(env[name]) > maxVariableBytes || strings.ContainsRune(env[name], 0) {
 			return nil, fmt.Errorf("the variable %s came out longer than %d KiB, or with a zero byte, and no program can be given that", name, maxVariableBytes>>10)

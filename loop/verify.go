@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/policy"
+
 	"hrun/eval/check"
 	"hrun/eval/plan"
 	"hrun/trace"
@@ -44,6 +46,9 @@ func (r *Run) verify(ctx context.Context, node *plan.Node) (*trace.NodeLeft, err
 		}
 	}
 	if node.Purpose == plan.ToGuide && node.Stage == "" {
+		if stage := r.Plan.Result; stage != "" && r.state.Output == nil {
+			return nil, endAs(trace.Failed, "the task has an output, and stage %s has not given it", stage)
+		}
 		if err := r.checkCommitted(ctx); err != nil {
 			return nil, err
 		}
@@ -82,10 +87,14 @@ func adviserName(kind string, names ...string) string {
 
 // decide is [Run.test] for a node's check, which may be a vote. That ends once it is won, or a voter cannot run.
 func (r *Run) decide(ctx context.Context, node *plan.Node, c *plan.Check) (*trace.Checked, error) {
+	var narrow []policy.List
+	if node.Stage != "" {
+		narrow = r.Plan.Node(plan.StageID(node.Stage)).Agent.Narrow
+	}
 	test := func(c *plan.Check, names ...string) (*trace.Checked, error) {
 		return r.test(ctx, c, trial{
 			judge: adviser{scope: node.ID + "/" + adviserName("judge", names...), accounts: r.accountsAt(node)},
-			work:  func() ([]exhibit, error) { return r.workOf(node.Stage) },
+			work:  func() ([]exhibit, error) { return r.workOf(node.Stage) }, narrow: narrow,
 		})
 	}
 	if len(c.Voters) == 0 {
@@ -128,6 +137,8 @@ type trial struct {
 	// judge has its scope and accounts, and the provider for one that names none. work is what it sees.
 	judge adviser
 	work  func() ([]exhibit, error)
+	// narrow are the rules, beside the task's, of the agent who will hear of it.
+	narrow []policy.List
 	// turn is set for a critic.
 	turn *check.Turn
 }
@@ -136,7 +147,7 @@ type trial struct {
 func (r *Run) test(ctx context.Context, c *plan.Check, t trial) (verdict *trace.Checked, err error) {
 	verdict = &trace.Checked{Check: trace.Check{Name: c.Name}}
 	if c.Judge == nil {
-		if err := r.examine(ctx, c, t.turn, verdict); err != nil {
+		if err := r.examine(ctx, c, t, verdict); err != nil {
 			return nil, err
 		}
 	} else {
@@ -158,8 +169,8 @@ func (r *Run) test(ctx context.Context, c *plan.Check, t trial) (verdict *trace.
 }
 
 // examine gives a verdict by a check's program and expression.
-func (r *Run) examine(ctx context.Context, c *plan.Check, turn *check.Turn, verdict *trace.Checked) error {
-	facts := r.facts(ctx)
+func (r *Run) examine(ctx context.Context, c *plan.Check, t trial, verdict *trace.Checked) error {
+	facts, turn := r.facts(ctx), t.turn
 	var ran *trace.Ran
 	var err error
 	if turn != nil {
@@ -167,7 +178,7 @@ func (r *Run) examine(ctx context.Context, c *plan.Check, turn *check.Turn, verd
 	}
 	// A critic's expression sees the files as they stand, which costs nothing.
 	if turn == nil || c.Program != nil {
-		ran, facts.Files, err = r.runCheck(ctx, c, turn)
+		ran, facts.Files, err = r.runCheck(ctx, c, t)
 	}
 	verdict.Status = trace.CheckPassed
 	switch waiting := new(trace.Waiting); {
@@ -199,7 +210,7 @@ func (r *Run) examine(ctx context.Context, c *plan.Check, turn *check.Turn, verd
 	return ctx.Err()
 }
 
-func (r *Run) runCheck(ctx context.Context, c *plan.Check, turn *check.Turn) (*trace.Ran, check.Files, error) {
+func (r *Run) runCheck(ctx context.Context, c *plan.Check, t trial) (*trace.Ran, check.Files, error) {
 	if c.Program != nil {
 		release, err := r.takeCore(ctx)
 		if err != nil {
@@ -211,10 +222,10 @@ func (r *Run) runCheck(ctx context.Context, c *plan.Check, turn *check.Turn) (*t
 		return nil, nil, err
 	}
 	var input []byte
-	if turn != nil {
-		input = turn.JSON()
+	if t.turn != nil {
+		input = t.turn.JSON()
 	}
-	ran, files, err := r.world.Programs.Check(ctx, c, input)
+	ran, files, err := r.world.Programs.Check(ctx, c, t.narrow, input)
 	if ran != nil {
 		r.emit(ran)
 	}

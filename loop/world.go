@@ -71,13 +71,14 @@ type Programs interface {
 	Stage(ctx context.Context, name string, program *plan.Program) (*trace.Ran, error)
 	// Check readies the files as a check is to see them, and runs its program if
 	// it has one, with an input. What that writes is undone.
-	Check(ctx context.Context, c *plan.Check, input []byte) (*trace.Ran, check.Files, error)
+	// It sees no more than an agent whom some rules bind beside the task's.
+	Check(ctx context.Context, c *plan.Check, narrow []policy.List, input []byte) (*trace.Ran, check.Files, error)
 	// Files are the workspace's as they stand.
 	Files(ctx context.Context) check.Files
 	// Resume gives the agent back its scratch files, which checks may have put aside.
 	Resume() error
-	// Forget leaves the agent no scratch files but setup's.
-	Forget() error
+	// Forget gives the agent a new home, and with scratch leaves it no scratch files but setup's.
+	Forget(scratch bool) error
 }
 
 // World is what a run acts on.

@@ -227,8 +227,10 @@ func (a *Access) List(dir string) (entries []Entry, withheld int, err error) {
 // Hides reports whether a file that the workspace may hold is kept from the call's agent.
 func (a *Access) Hides(name string) bool { return a.gate.hidden(name) }
 
-// HidesAny reports whether any can be.
-func (a *Access) HidesAny() bool { return a.gate.hides }
+// Veil is [Gate.Veil] for the call's programs.
+func (a *Access) Veil() (unveil func() (displaced []string, err error), err error) {
+	return a.gate.Veil()
+}
 
 // seenAs returns the name of an entry beneath the folder real, which the model
 // reached as shown, and whether it may be read by that name.

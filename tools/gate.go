@@ -73,6 +73,14 @@ func (g *Gate) hidden(name string) bool {
 	return g.wide.Decide(req).Effect.Exceeds(g.Policy.Decide(req).Effect)
 }
 
+// Veil is [workspace.Workspace.Veil] for what is kept from this agent, if anything.
+func (g *Gate) Veil() (unveil func() (displaced []string, err error), err error) {
+	if !g.hides {
+		return func() ([]string, error) { return nil, nil }, nil
+	}
+	return g.Workspace.Veil(g.hidden)
+}
+
 // Refuses reports whether a rule denies every call of a tool.
 func (g *Gate) Refuses(name string) bool {
 	return g.Policy.Decide(policy.Request{Action: policy.Tool, Target: name}).Effect == policy.Deny

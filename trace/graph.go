@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type NodeEntered struct {
 	Checks bool `json:"checks,omitempty"`
 	// Program is set where the node is one.
 	Program bool `json:"program,omitempty"`
+	// Gives is set for a stage whose output, or lack of one, becomes the run's.
+	Gives bool `json:"gives,omitempty"`
 	// Marks is set where a retry may go back to the files as they are now.
 	Marks bool `json:"marks,omitempty"`
 }
@@ -145,10 +148,11 @@ func (s *State) applyLeft(b *NodeLeft) {
 	s.Left, s.Running, s.Reaching, s.Answers = b, time.Time{}, false, nil
 	s.Path[len(s.Path)-1].Status = b.Status()
 	talk := s.Talks[s.Node]
-	if b.Output != nil {
-		if s.Output = b.Output; talk != nil {
-			s.Answer = talk.Last().Message.Text
-		}
+	if b.Output != nil && talk != nil {
+		s.Answer = talk.Last().Message.Text
+	}
+	if s.Entry.Gives && !b.Skipped || s.Entry.Stage == "" && b.Output != nil {
+		s.Output = b.Output
 	}
 	name := s.Entry.Stage
 	switch was := s.Stages[name]; {
@@ -170,6 +174,11 @@ func (s *State) applyLeft(b *NodeLeft) {
 		}
 		s.Stages[name] = now
 	}
+}
+
+// HasBuilt reports whether a program stage has run, whose scratch files later ones may need.
+func (s *State) HasBuilt() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.Stages)), func(stage *Stage) bool { return stage.Result != nil })
 }
 
 // ChecksOf returns the latest verdicts of a stage, or for "" of the task.

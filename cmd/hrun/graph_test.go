@@ -222,3 +222,16 @@ func TestDependenciesRunSideBySide(t *testing.T) {
 		t.Errorf("%+v", run.Summary)
 	}
 }
+
+func TestNoSecretIsInAToolsDescription(t *testing.T) {
+	t.Parallel()
+	server := adaptertest.Serve(t, func(w http.ResponseWriter, req *http.Request) {
+		if body, _ := io.ReadAll(req.Body); strings.Contains(string(body), "hunter2") || !strings.Contains(string(body), "Has [masked]") {
+			t.Errorf("the model got %s", body)
+		}
+		reply("Done.", "", "")(w, req)
+	})
+	u := newUser(t, map[string]string{"t.hcl": taskOn("compatible", server.URL, "", "agents = [agent.a]") +
+		"variable \"s\" { sensitive = true }\nagent \"a\" { description = \"Has ${var.s}\" }\n"})
+	u.hrun(0, "run", "t.hcl", "--var", "s=hunter2")
+}

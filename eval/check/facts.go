@@ -158,6 +158,9 @@ func (f *Facts) git() (any, error) {
 	})}, err
 }
 
+// NumberKey is the one key of an object that stands for the number which its string spells.
+const NumberKey = "hrun number"
+
 // fromJSON decodes a document with its whole numbers as ints.
 func fromJSON(doc json.RawMessage) (any, error) {
 	decoder := json.NewDecoder(strings.NewReader(string(doc)))
@@ -185,6 +188,9 @@ func withNumbers(value any) any {
 			v[i] = withNumbers(v[i])
 		}
 	case object:
+		if text, ok := v[NumberKey].(string); ok && len(v) == 1 {
+			return withNumbers(json.Number(text))
+		}
 		for key := range v {
 			v[key] = withNumbers(v[key])
 		}

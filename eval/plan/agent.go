@@ -46,6 +46,18 @@ type Agent struct {
 // Offers reports whether the agent gets a tool.
 func (a *Agent) Offers(tool string) bool { return slices.Contains(a.Tools, tool) }
 
+// Providers returns those that the agent names: for itself, its retries, its user and its critics.
+func (a *Agent) Providers() []string {
+	names := []string{a.Provider, a.Retry.Provider}
+	if a.User != nil {
+		names = append(names, a.User.Provider)
+	}
+	for _, c := range a.Critics {
+		names = append(names, c.Providers()...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
 // Attachment is a file that goes with a prompt.
 type Attachment struct {
 	// Name is what the model is told, and Path is absolute.

@@ -37,6 +37,16 @@ func (c *Check) Parts() []*Check {
 	return parts
 }
 
+// Providers returns those of its judges.
+func (c *Check) Providers() (names []string) {
+	for _, part := range c.Parts() {
+		if part.Judge != nil {
+			names = append(names, part.Judge.Provider)
+		}
+	}
+	return names
+}
+
 // Judge is a model that gives a verdict.
 type Judge struct {
 	// Provider is empty for that of the agent whose critic it is.

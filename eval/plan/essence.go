@@ -14,7 +14,7 @@ import (
 func (p *Plan) Essence(masker *mask.Masker) ([]byte, error) {
 	bare := Plan{
 		Providers: maps.Clone(p.Providers), Policy: unplaced(p.Policy), Workspace: p.Workspace, Limits: p.Limits, Commit: p.Commit,
-		Nodes: slices.Clone(p.Nodes), Edges: p.Edges, Agents: maps.Clone(p.Agents), When: p.When,
+		Nodes: slices.Clone(p.Nodes), Edges: p.Edges, Agents: maps.Clone(p.Agents), When: p.When, Result: p.Result,
 	}
 	bare.Workspace.Operators = false
 	for name, provider := range bare.Providers {

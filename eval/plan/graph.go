@@ -36,6 +36,9 @@ type Node struct {
 	// When, if set, must hold, or the node is skipped. A retry does not ask.
 	When *Expr `json:"when,omitempty"`
 
+	// Answers is set for an agent stage that can write, or for each if none can.
+	Answers bool `json:"answers,omitempty"`
+
 	Agent   *Agent   `json:"agent,omitempty"`
 	Program *Program `json:"program,omitempty"`
 	// Output is the type of what the program prints, if it has one.
@@ -100,7 +103,8 @@ type Edge struct {
 	Route bool `json:"route,omitempty"`
 	// PerVisit counts anew whenever To is entered by another edge.
 	PerVisit bool `json:"per_visit,omitempty"`
-	// Latest is set where, of a node's edges that have it, only that to the agent who spoke last holds.
+	// Latest is set where, of a node's edges that have it, only that to the last stage to have run holds, and
+	// none after a gate has been rejected.
 	Latest bool `json:"latest,omitempty"`
 }
 
@@ -132,6 +136,19 @@ func (p *Plan) MostVisits() (sum int) {
 		sum = min(sum+visits, Countless)
 	}
 	return sum
+}
+
+// MostSteps is the limit on steps, unless the stages' own leave fewer.
+func (p *Plan) MostSteps() (sum int) {
+	for i := range p.Nodes {
+		n := &p.Nodes[i]
+		if talks := len(p.LeadsAt(n)) > 0; talks && n.Limits.Steps == 0 {
+			return p.Limits.Steps
+		} else if n.Agent != nil {
+			sum += n.Limits.Steps
+		}
+	}
+	return min(sum, p.Limits.Steps)
 }
 
 // Visits returns, for each node, the most times that a run can enter it. To come to one
@@ -218,32 +235,28 @@ func (p *Plan) AllChecks() (all []*Check) {
 // Leads returns the providers with which some conversation starts, as opposed to fallbacks.
 // "" stands for one that is left to the operator.
 func (p *Plan) Leads() (names []string) {
-	add := func(name string) {
-		if name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	if slices.ContainsFunc(p.Nodes, Node.lacksProvider) {
-		names = append(names, "")
-	}
-	for _, agent := range p.AllAgents() {
-		add(agent.Provider)
-		if add(agent.Retry.Provider); agent.User != nil {
-			add(agent.User.Provider)
-		}
-	}
-	for _, c := range p.AllChecks() {
-		if c.Judge != nil {
-			add(c.Judge.Provider)
+	for i := range p.Nodes {
+		for _, name := range p.LeadsAt(&p.Nodes[i]) {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
 		}
 	}
 	return names
 }
 
-func (n Node) lacksProvider() bool {
-	return n.Agent != nil && n.Agent.Provider == "" || slices.ContainsFunc(n.Checks, func(c Check) bool {
-		return slices.ContainsFunc(c.Parts(), func(c *Check) bool { return c.Judge != nil && c.Judge.Provider == "" })
-	})
+// LeadsAt is [Plan.Leads] for one node, and may name a provider twice.
+func (p *Plan) LeadsAt(n *Node) (names []string) {
+	if n.Agent != nil {
+		names = append(names, n.Agent.Provider)
+		for _, agent := range p.Reach(n.Agent) {
+			names = append(names, agent.Providers()...)
+		}
+	}
+	for i := range n.Checks {
+		names = append(names, n.Checks[i].Providers()...)
+	}
+	return names
 }
 
 // Checks reports whether a stage has checks of its own, or for "" the task.

@@ -62,6 +62,8 @@ type Plan struct {
 	// A run starts at the first node.
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
+	// Result is the stage that gives the task's output, where the task declares one. Otherwise any does.
+	Result string `json:"result,omitempty"`
 	// Agents holds the sub-agents that can be reached, by name.
 	Agents map[string]*Agent `json:"agents,omitempty"`
 
@@ -185,4 +187,6 @@ type Template struct {
 	// Known holds the parts that were evaluated with the file, in cty's JSON with their types.
 	// Source has their keys in their place.
 	Known map[string]json.RawMessage `json:"known,omitempty"`
+	// Uses are the run-time values that it names, such as "diff" and "stage.plan".
+	Uses []string `json:"uses,omitempty"`
 }

@@ -71,7 +71,7 @@ func visitsOf(most int) string {
 }
 
 func worstOf(p *plan.Plan) string {
-	return plural.Count(p.MostVisits(), "visit") + " to nodes, " + plural.Count(p.Limits.Steps, "step")
+	return plural.Count(p.MostVisits(), "visit") + " to nodes, " + plural.Count(p.MostSteps(), "step")
 }
 
 func workspaceOf(w plan.Workspace) string {

@@ -54,7 +54,9 @@ func (p *Progress) Observe(e trace.Event) {
 	case *trace.Answered:
 		s.line(s.paint(yellow, map[bool]string{true: "approved", false: "rejected"}[b.Granted]), Safe(oneLine(b.Note, 200)))
 	case *trace.Prepared:
-		s.line(s.paint(faint, strings.TrimSuffix("model "+b.Model+", sandbox "+b.Sandbox, ", sandbox ")))
+		if text := strings.TrimPrefix(strings.TrimSuffix("model "+b.Model+", sandbox "+b.Sandbox, ", sandbox "), "model , "); text != "model " {
+			s.line(s.paint(faint, text))
+		}
 		if b.Shortfall != "" {
 			s.line(s.paint(yellow, "This sandbox falls short: "+b.Shortfall+"."))
 		}

@@ -95,7 +95,7 @@ func block(path []string, line string, program bool) string {
 	text, needs := path[0]+" "+label+" {\n"+block(path[1:], line, program), required[path[0]]
 	switch inner := strings.Join(path[1:min(2, len(path))], ""); {
 	case inner == "stage":
-		needs = needs[1:]
+		needs = append([]string{`stage "last" { prompt = "x" }`}, needs[1:]...)
 	case path[0] == "stage" && program && (inner == "" || inner == "allow"):
 		needs = required["setup"]
 	case path[0] == "verify" && inner == "" && strings.HasPrefix(line, "vote "):

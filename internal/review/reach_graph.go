@@ -85,9 +85,48 @@ func (r *reach) addRoles() {
 				r.add(Power{Kind: Limit, Text: a.whose() + "has the limit " + l.Name + " = " + l.String(), Pos: r.settingOf(a, "limits."+l.Name), danger: bound, rule: true})
 			}
 		}
-		// All that it reads goes there, so an endpoint that the task has already is not the same for every stage.
-		if where := r.endpointOf(a.Provider); where != "" {
-			r.add(Power{Kind: Provider, name: a.key, id: a.key + where, Text: a.whose() + "talks to " + where, Pos: r.settingOf(a, "provider"), danger: sends})
+		r.addUses(a.key, "is told", a.LatePrompt, false)
+	}
+	if len(r.roles()) > 1 {
+		r.addListeners()
+	}
+}
+
+// addUses tells of the run-time values in a text. That one is gone is a gain if it was a safeguard.
+func (r *reach) addUses(key, how string, t *plan.Template, isSafeguard bool) {
+	for i := 0; t != nil && i < len(t.Uses); i++ {
+		text := "its " + key + " " + how + " " + t.Uses[i]
+		r.add(Power{Kind: Flow, name: text, Text: text, Pos: r.Source.At(key), danger: sees, safeguard: isSafeguard})
+	}
+}
+
+// addListeners tells where each part of a task sends what it sees, since one may see what another may not.
+func (r *reach) addListeners() {
+	add := func(key string, at policy.Pos, providers []string) {
+		var told []string
+		for _, first := range providers {
+			for _, name := range append([]string{first}, r.Providers[first].Fallback...) {
+				where := r.endpointOf(name)
+				if first == "" {
+					where = "its caller's model"
+				}
+				if where != "" && !slices.Contains(told, where) {
+					told = append(told, where)
+					r.add(Power{Kind: Provider, name: key, id: key + where, Text: "its " + key + " talks to " + where, Pos: at, danger: sends})
+				}
+			}
+		}
+	}
+	for _, a := range r.roles() {
+		providers := a.Providers()
+		if a.Provider == "" && a.Description != "" {
+			providers = append(providers, "")
+		}
+		add(cmp.Or(a.key, "agent"), r.settingOf(a, "provider"), providers)
+	}
+	for _, c := range r.checks() {
+		if c.critic == nil {
+			add(c.key, c.Pos, c.Providers())
 		}
 	}
 }
@@ -132,6 +171,7 @@ func (r *reach) addFlow() {
 		}
 		if n.Gate != nil {
 			r.add(Power{Kind: Flow, name: key, Text: "waits for a person at its " + key, Pos: r.Source.At(key), danger: safeguard, safeguard: true})
+			r.addUses(key, "shows", n.Gate.LateShow, true)
 		}
 	}
 	if len(order) > 0 {

@@ -60,10 +60,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		return tools.Result{}, &tools.Fault{Err: err}
 	}
 	defer ours.Close()
-	unveil := func() (displaced []string, err error) { return nil, nil }
-	if access.HidesAny() {
-		unveil, err = r.ws.Veil(access.Hides)
-	}
+	unveil, err := access.Veil()
 	if err != nil {
 		theirs.Close()
 		return tools.Result{}, &tools.Fault{Err: err}

@@ -97,9 +97,12 @@ func (r *Runner) Stage(ctx context.Context, name string, program *plan.Program) 
 	return ran, err
 }
 
-// Forget leaves the agent no scratch but setup's, and a new home and cache.
-func (r *Runner) Forget() error {
-	return errors.Join(r.ws.Restore(r.afterSetup), workspace.Discard(r.folder("agent", "").Host), workspace.Discard(r.cache(agentCache).Host))
+// Forget gives the agent a new home and cache, and with scratch leaves it none but setup's.
+func (r *Runner) Forget(scratch bool) (err error) {
+	if scratch {
+		err = r.ws.Restore(r.afterSetup)
+	}
+	return errors.Join(err, workspace.Discard(r.folder("agent", "").Host), workspace.Discard(r.cache(agentCache).Host))
 }
 
 // Resume gives the agent its scratch back. The first time, that is setup's.
@@ -119,8 +122,8 @@ func (r *Runner) Resume() (err error) {
 
 // Check runs a check's program, if it has one, on the files that would be
 // delivered and with its hidden ones on top. It leaves the files as the check's
-// expression is to see them: with nothing that the program wrote.
-func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Overlay, input []byte) (ran *trace.Ran, err error) {
+// expression is to see them: with nothing that the program wrote. The program finds no file that seenBy hides.
+func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Overlay, seenBy *tools.Gate, input []byte) (ran *trace.Ran, err error) {
 	if r.agents == nil {
 		if r.agents, err = r.ws.Checkpoint(); err != nil {
 			return nil, err
@@ -147,13 +150,18 @@ func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Over
 	default:
 		defer workspace.RemoveAll(r.cache(cache).Host) //nolint:errcheck // The end of the run removes what is left.
 	}
-	if err = r.ws.Settle(); err == nil {
-		err = r.ws.Lay(hidden)
+	if err := r.ws.Settle(); err != nil {
+		return nil, err
 	}
-	if err == nil {
+	unveil, err := seenBy.Veil()
+	if err != nil {
+		return nil, err
+	}
+	if err = r.ws.Lay(hidden); err == nil {
 		ran, err = r.runDeclared(ctx, r.Gate.For(ctx, c.Name, r.rules[c.Program], false), c.Name, c.Program, cache, input)
 	}
-	if undoErr := r.ws.Undo(); undoErr != nil {
+	_, veilErr := unveil()
+	if undoErr := errors.Join(veilErr, r.ws.Undo()); undoErr != nil {
 		return ran, errors.Join(err, undoErr)
 	}
 	return ran, errors.Join(err, r.ws.Restore(scratch))

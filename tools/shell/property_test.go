@@ -149,7 +149,7 @@ func TestTheRecordMatchesTheDisk(t *testing.T) {
 				t.Fatalf("after %q\nthe disk holds %q\nand the record %q", history, disk, want)
 			}
 
-			ran, err := b.runner.Check(context.Background(), &plan.Check{Program: vandal}, nil, nil)
+			ran, err := b.runner.Check(context.Background(), &plan.Check{Program: vandal}, nil, b.runner.Gate, nil)
 			if err == nil {
 				err = b.runner.Resume()
 			}

@@ -22,7 +22,7 @@ func (w *Workspace) Veil(hidden func(name string) bool) (unveil func() (displace
 	// These are from the top.
 	var names []string
 	unveil = func() (displaced []string, err error) {
-		for i, name := range names {
+		for i, name := range slices.Backward(names) {
 			// From the top down, so that no link is followed.
 			for _, at := range slices.Backward(slices.Concat([]string{name}, paths.Parents(name), []string{"."})) {
 				host := filepath.Join(w.top, at)
@@ -43,17 +43,24 @@ func (w *Workspace) Veil(hidden func(name string) bool) (unveil func() (displace
 		}
 		return displaced, err
 	}
-	err = filepath.WalkDir(w.top, func(host string, d fs.DirEntry, err error) error {
-		name := relative(w.top, host)
-		if err != nil || d.IsDir() || path.Base(name) == ".git" || !hidden(w.fromWorkspace(name)) {
-			return err
+	var takeOut func(dir string) (emptied bool, err error)
+	takeOut = func(dir string) (bool, error) {
+		entries, err := os.ReadDir(filepath.Join(w.top, dir))
+		left := len(entries)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			name, goes := path.Join(dir, entries[i].Name()), entries[i].Name() != ".git"
+			if entries[i].IsDir() {
+				goes, err = takeOut(name)
+			}
+			if goes && err == nil && !paths.Within(name, w.prefix) && hidden(w.fromWorkspace(name)) {
+				if err = os.Rename(filepath.Join(w.top, name), filepath.Join(aside, strconv.Itoa(len(names)))); err == nil {
+					names, left = append(names, name), left-1
+				}
+			}
 		}
-		if err := os.Rename(host, filepath.Join(aside, strconv.Itoa(len(names)))); err != nil {
-			return err
-		}
-		names = append(names, name)
-		return nil
-	})
+		return left == 0, err
+	}
+	_, err = takeOut(".")
 	if err != nil {
 		_, undoErr := unveil()
 		return nil, errors.Join(err, undoErr)

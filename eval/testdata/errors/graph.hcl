@@ -109,3 +109,15 @@ task "reader" {
   prompt     = join(",", task.fields.output.stps) # error: Unsupported attribute: Did you mean "steps"?
   when       = "task.flow.outcome == 'done'" # error: Unknown field in a check: no field "flow"
 }
+
+task "agentless" {
+  system = "x" # error: Setting not honoured: system is for an agent
+  dynamic "stage" {
+    for_each = ["a"]
+    labels   = [stage.value]
+    content {
+      command = ["x"]
+      when    = "stage.value == 'a'" # error: Iterator is hidden: iterator = item
+    }
+  }
+}
