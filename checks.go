@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 
+	"hrun/tools/mcp"
+
 	"hrun/eval/check"
 	"hrun/eval/plan"
 	"hrun/policy"
@@ -23,7 +25,8 @@ import (
 // starts no program, whose checks are expressions alone.
 type programs struct {
 	*shell.Runner
-	gate *tools.Gate
+	gate    *tools.Gate
+	servers *mcp.Servers
 	// rules are the task's.
 	rules []policy.List
 	// overlays holds each check's hidden files, by what it says of them.
@@ -31,8 +34,8 @@ type programs struct {
 }
 
 // newPrograms reads every check's hidden files before the agent can have changed anything.
-func newPrograms(ctx context.Context, p *plan.Plan, gate *tools.Gate, runner *shell.Runner) (_ *programs, err error) {
-	all := &programs{Runner: runner, gate: gate, rules: p.Policy, overlays: map[[2]string]workspace.Overlay{}}
+func newPrograms(ctx context.Context, p *plan.Plan, gate *tools.Gate, runner *shell.Runner, servers *mcp.Servers) (_ *programs, err error) {
+	all := &programs{Runner: runner, gate: gate, servers: servers, rules: p.Policy, overlays: map[[2]string]workspace.Overlay{}}
 	for _, c := range p.AllChecks() {
 		key := [2]string{c.Hidden, c.HiddenPatch}
 		if _, done := all.overlays[key]; done {
@@ -51,6 +54,9 @@ func (p *programs) Check(ctx context.Context, c *plan.Check, narrow []policy.Lis
 		return nil, nil, err
 	}
 	hidden := p.overlays[[2]string{c.Hidden, c.HiddenPatch}]
+	if len(hidden) > 0 {
+		p.servers.Stop() // One that watches the workspace could tell the agent of them.
+	}
 	if p.Runner != nil {
 		ran, err = p.Runner.Check(ctx, c, hidden, gate, input)
 	}

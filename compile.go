@@ -3,6 +3,7 @@ package hrun
 import (
 	"hrun/eval/plan"
 	"hrun/internal/review"
+	"hrun/tools/fetch"
 
 	"hrun/tools/shell"
 
@@ -40,6 +41,11 @@ func Catalog() eval.Catalog {
 	add(tools.Tool{Name: plan.DelegateTool}, false)
 	for _, t := range git.Tools(nil) {
 		add(t, !t.ReadOnly, "git")
+	}
+	add(fetch.Tool(), false)
+	add(tools.Tool{Name: plan.SkillTool}, false)
+	for _, name := range []string{plan.TodoTool, plan.QuestionTool, plan.RememberTool} {
+		c.Tools = append(c.Tools, eval.ToolInfo{Name: name, ByName: true})
 	}
 	return c
 }

@@ -12,6 +12,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
+
+	"hrun/internal/telemetry"
+	"hrun/loop"
+	"hrun/trace"
 
 	"hrun/policy"
 	"hrun/tools/workspace"
@@ -36,6 +41,10 @@ type Harness struct {
 	Store    *sqlite.Store
 	home, db string
 	pacer    retry.Pacer
+	// spans is opened by the first run, and stays nil unless the environment asks for telemetry.
+	spans     *telemetry.Exporter
+	spansErr  error
+	spansOnce sync.Once
 }
 
 // home returns the folder of hrun's state.
@@ -80,8 +89,33 @@ func Open(cfg Config) (*Harness, error) {
 	return h, nil
 }
 
-// Close closes the trace file.
-func (h *Harness) Close() error { return h.Store.Close() }
+// Close stops telemetry, and closes the trace file.
+func (h *Harness) Close() error { return errors.Join(h.StopTelemetry(), h.Store.Close()) }
+
+// StopTelemetry sends the last spans once no run is under way, and tells of any that could not be sent. No run fails for those.
+func (h *Harness) StopTelemetry() error {
+	err := h.spansErr
+	if h.spans != nil {
+		err = h.spans.Close()
+	}
+	h.spans, h.spansErr = nil, nil
+	return err
+}
+
+// observer returns what sees a run's events: own, which may be nil, and any telemetry.
+func (h *Harness) observer(run *loop.Run, own func(trace.Event)) func(trace.Event) {
+	h.spansOnce.Do(func() { h.spans, h.spansErr = telemetry.Open() })
+	// A replay calls no model, and would count its tokens again.
+	if h.spans == nil || run.Recording != nil {
+		return own
+	}
+	export := h.spans.Observer(run.Plan, run.State())
+	return func(e trace.Event) {
+		if export(e); own != nil {
+			own(e)
+		}
+	}
+}
 
 // TraceFile is the path of the store.
 func (h *Harness) TraceFile() string { return h.db }

@@ -37,7 +37,9 @@ func preflight(plans []*plan.Plan, priced bool) error {
 			branches[key] = p
 		}
 		for name, provider := range p.Providers {
-			if priced && reviewer.Catalog.Describe(provider).Price == nil && !reviewer.Catalog.IsFree(provider) {
+			if priced && p.Outsiders[name] != nil {
+				return refuse("--max-cost cannot hold the outside agent %s in %s, which pays for its own model", name, p.File)
+			} else if priced && reviewer.Catalog.Describe(provider).Price == nil && !reviewer.Catalog.IsFree(provider) {
 				return refuse("--max-cost needs the price of every model, and that of %s in %s is not known: give its provider block one, as price { input, output }", name, p.File)
 			}
 		}

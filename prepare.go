@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"hrun/tools/mcp"
+
 	"hrun/internal/paths"
 
 	"hrun/adapters/scripted"
@@ -37,6 +39,7 @@ type setup struct {
 	id        string
 	masker    *mask.Masker
 	workspace *workspace.Workspace
+	servers   mcp.Servers
 	// past is set for a run that goes on from one, or replays it. recording is set for a replay.
 	past      *past
 	recording *loop.Recording
@@ -55,7 +58,9 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 		return s.openChain(ctx, provider, hooks)
 	}
 	for _, name := range p.Leads() {
-		if world.Models[name], err = world.Open(ctx, name); err != nil {
+		if p.Outsiders[name] != nil {
+			continue
+		} else if world.Models[name], err = world.Open(ctx, name); err != nil {
 			return nil, err
 		}
 	}
@@ -89,13 +94,16 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 			return nil, err
 		}
 	}
-	gate.Tools = append(gate.Tools, shell.Tool(runner))
+	gate.Tools = append(gate.Tools, s.equip(runner, hooks)...)
 	if world.Workspace, err = s.openWork(ctx, hooks.State); err != nil {
 		return nil, err
 	}
-	if world.Programs, err = newPrograms(ctx, p, gate, runner); err != nil {
+	s.servers = mcp.Servers{Runner: runner, Gate: gate, Plan: p, Getenv: os.Getenv}
+	declared, err := newPrograms(ctx, p, gate, runner, &s.servers)
+	if err != nil {
 		return nil, err
 	}
+	world.Programs, world.Outsider, world.Servers, world.Notes = declared, declared.outsider, &s.servers, notebook{s}.recite
 	ws := s.workspace
 	world.Tools = func(narrow []policy.List) (loop.Tools, error) { return gate.Narrowed(p.Policy, narrow) }
 	world.Prepared = trace.Prepared{
@@ -104,6 +112,8 @@ func (s *setup) prepare(ctx context.Context, hooks loop.Hooks) (_ *loop.World, e
 	world.Prepared.Baseline, world.Baseline = ws.Baseline()
 	if agent := p.FirstAgent(); agent != nil && s.recording != nil {
 		world.Prepared.Model = s.recording.Name()
+	} else if agent != nil && p.Outsiders[agent.Provider] != nil {
+		world.Prepared.Model = agent.Provider
 	} else if agent != nil {
 		world.Prepared.Model = world.Models[agent.Provider].Current().Model().Name()
 	}

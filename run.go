@@ -76,11 +76,12 @@ func (s *setup) drive(ctx context.Context, journal *sqlite.Journal, run *loop.Ru
 		s.masker = new(mask.Masker)
 	}
 	run.ID, run.Plan, run.Journal, run.Masker, run.Prepare = s.id, s.plan, journal, s.masker, s.prepare
-	run.Approver, run.Observe, run.Apply = s.opts.Approver, s.opts.Observe, s.opts.Apply
+	run.Approver, run.Observe, run.Apply = s.opts.Approver, s.harness.observer(run, s.opts.Observe), s.opts.Apply
 	if run.Purse = s.purse; s.crowd != nil {
 		run.Batch, run.Cores = s.crowd.name, s.crowd.commands
 	}
 	state, err := run.Drive(ctx)
+	s.servers.Stop()
 	if s.copies {
 		defer s.crowd.copied.Add(-1)
 	}

@@ -60,6 +60,8 @@ type Type struct {
 	// type itself; Required are those among them that it cannot do without.
 	Fields   []string
 	Required []string
+	// Outside is set for an agent that is a program, and no model.
+	Outside bool
 	// Efforts are the values that effort may have.
 	Efforts []string
 	// ReservedBody are the request members that extra_body may not replace.

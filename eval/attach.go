@@ -2,12 +2,15 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"hrun/internal/document"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -16,7 +19,6 @@ import (
 	"hrun/eval/plan"
 	"hrun/internal/picture"
 	"hrun/lang"
-	"hrun/lang/funcs"
 	"hrun/trace/patch"
 )
 
@@ -37,10 +39,7 @@ func (u *unit) attachments(f field) []plan.Attachment {
 		if !item.known() {
 			continue
 		}
-		path, err := u.functions(item.at()).Resolve(item.text())
-		if refusal := funcs.Refuse(item.text(), path); refusal != nil {
-			err = refusal
-		}
+		path, err := u.resolve(item)
 		a := plan.Attachment{Name: filepath.Base(item.text()), Path: path}
 		if err == nil {
 			a.Hash, err = attach(u.Disk, a, new(adapters.Message))
@@ -66,20 +65,28 @@ func Prompt(text string, attachments []plan.Attachment) (*adapters.Message, erro
 	return message, nil
 }
 
-// attach adds a file to a message, and returns the hash of its content.
-func attach(disk lang.Disk, a plan.Attachment, to *adapters.Message) (string, error) {
+func contentOf(disk lang.Disk, a plan.Attachment) ([]byte, error) {
 	unfit := fmt.Errorf("it is not a file of at most %d MiB", maxAttachmentBytes>>20)
 	if kind, err := disk.Kind(a.Path); err != nil || !kind.IsRegular() {
-		return "", cmp.Or(err, unfit)
+		return nil, cmp.Or(err, unfit)
 	}
 	file, err := disk.Open(a.Path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxAttachmentBytes+1))
 	if err != nil || len(content) > maxAttachmentBytes {
-		return "", cmp.Or(err, unfit)
+		return nil, cmp.Or(err, unfit)
+	}
+	return content, nil
+}
+
+// attach adds a file to a message, and returns the hash of its content.
+func attach(disk lang.Disk, a plan.Attachment, to *adapters.Message) (string, error) {
+	content, err := contentOf(disk, a)
+	if err != nil {
+		return "", err
 	}
 	image, about, err := picture.Fit(content)
 	switch {
@@ -90,10 +97,23 @@ func attach(disk lang.Disk, a plan.Attachment, to *adapters.Message) (string, er
 		return "", err
 	default:
 		text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-		if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) || strings.HasPrefix(text, "%PDF-") {
-			return "", errors.New("it is neither an image nor UTF-8 text; convert a PDF or an office file to one of those")
+		if document.MayBe(content) {
+			if text, err = document.Text(context.Background(), content); err != nil {
+				return "", err
+			}
+		} else if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			return "", errors.New("it is no image, UTF-8 text, PDF, DOCX, XLSX or PPTX")
 		}
 		to.Text += fmt.Sprintf("\n\n[The file %s follows.]\n%s\n[End of %[1]s.]", a.Name, strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
 	}
 	return patch.Sum(content), nil
+}
+
+// Content returns that of a file which a plan names, unless it has changed since.
+func Content(a plan.Attachment) ([]byte, error) {
+	content, err := contentOf(lang.OS{}, a)
+	if err == nil && patch.Sum(content) != a.Hash {
+		err = errors.New("it has changed since the task was read")
+	}
+	return content, err
 }

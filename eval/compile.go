@@ -29,10 +29,12 @@ type ToolInfo struct {
 	Needs policy.Action
 	// Commits marks a tool that exists only for a task whose agent commits.
 	Commits bool
+	// ByName marks one that is offered only where it is listed.
+	ByName bool
 }
 
-// Catalog is what the program provides. Of the loop's own tools it has
-// delegate alone, to which rules apply.
+// Catalog is what the program provides. The tools give_up and finish,
+// to which no rule applies, are not part of it.
 type Catalog struct {
 	// Describe, if set, returns what is known of a provider's model.
 	Describe  func(adapters.Config) adapters.Facts
@@ -48,7 +50,7 @@ type Catalog struct {
 // IsFree reports whether a provider has no server to pay, and no price.
 func (c *Catalog) IsFree(provider adapters.Config) bool {
 	return provider.Price == nil && slices.ContainsFunc(c.Providers, func(t adapters.Type) bool {
-		return t.Name == provider.Type && !slices.Contains(t.Fields, "base_url")
+		return t.Name == provider.Type && !t.Outside && !slices.Contains(t.Fields, "base_url")
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/eval/plan"
+
 	"github.com/zclconf/go-cty/cty"
 	"mvdan.cc/sh/v3/interp"
 
@@ -43,9 +45,9 @@ func (u *unit) expect(whose string, expectations []expectation, lists []policy.L
 		req, err := policy.ParseRequest(policy.Action(action), strings.TrimSpace(target), place)
 		if err != nil {
 			u.invalid(e.field, `%q is not an action and a target, such as "write a/b.go": %v.`, e.text(), err)
-		} else if req.Action == policy.Tool && !slices.Contains(u.toolNames(), req.Target) {
+		} else if req.Action == policy.Tool && !slices.Contains(u.toolNames(), req.Target) && !u.mayBeServed(req.Target) {
 			u.toolItem(e.part(cty.StringVal(req.Target)))
-		} else if d := Decide(rules, req, func(tool string) bool { return slices.Contains(offered, tool) }); d.Effect != e.effect {
+		} else if d := Decide(rules, req, func(tool string) bool { return plan.Offered(offered, tool) }); d.Effect != e.effect {
 			u.errorf(e.at(), "Expectation not met", "%s %s %q, and %s is expected: %s.", whose, phrases[d.Effect], e.text(), e.effect, d.Reason())
 		}
 	}

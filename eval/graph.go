@@ -47,6 +47,8 @@ func (b *builder) layOut() {
 			p.When = s.when
 		}
 	}
+	p.Instructions, p.Skills = b.instructions(t.get("instructions")), b.skills(t.get("skills"))
+	b.addHooks(&t.settings, "")
 	first, guiding, grading := b.checks(t, b.provider)
 	if len(first) > 0 {
 		b.add(plan.Node{ID: "fails_first", Kind: plan.KindVerify, Checks: first, Purpose: plan.ToFailFirst})
@@ -174,6 +176,7 @@ func (b *builder) addAgentStage(s *stage, node plan.Node) (writes bool) {
 	if s.field("provider").unset() {
 		provider = b.provider()
 	}
+	b.addHooks(&s.settings, s.name)
 	narrow, rules := b.narrowed(s.rules)
 	agent := b.agent(s.role, provider, rules, func(tools []string) bool { return b.changesFiles(tools, rules) })
 	agent.Narrow, agent.System = narrow, strings.TrimSpace(b.t.get("system").text()+"\n\n"+agent.System)
@@ -195,7 +198,8 @@ func (b *builder) addAgentStage(s *stage, node plan.Node) (writes bool) {
 	for i := b.p.Index(node.ID); i < len(b.p.Nodes) && node.Limits.Cost > 0; i++ {
 		b.checkPrices(b.p, s.field("limits.cost"), b.p.LeadsAt(&b.p.Nodes[i]))
 	}
-	return slices.ContainsFunc(b.p.Reach(agent), func(a *plan.Agent) bool { return !a.Inherits && b.changesFiles(a.Tools, rules) })
+	return slices.ContainsFunc(b.p.Reach(agent), func(a *plan.Agent) bool { return !a.Inherits && b.changesFiles(a.Tools, rules) }) ||
+		b.p.Outsiders[provider] != nil && rules.Permits(policy.Write)
 }
 
 // addRoutes adds those of the stage that has just been added. They hold after its last node, and after an agent that failed.
@@ -251,6 +255,8 @@ func (b *builder) examine() {
 	t := b.t
 	if t.uncertain {
 		return
+	} else if b.bequeath(); len(b.p.Outsiders) > 0 {
+		b.examineOutsiders()
 	}
 	if retry := t.values["retry"]; t.own["retry"] != nil && !slices.ContainsFunc(b.p.Edges, func(e plan.Edge) bool { return e.IsRetry() }) {
 		b.warnf(retry.at, "Nothing to retry", "An agent tries again after a check with feedback has failed, and while attempts are left. In task %q that never happens.", t.id.Name)
@@ -267,7 +273,7 @@ func (b *builder) examine() {
 	if b.p.FirstAgent() == nil {
 		for _, key := range t.keys {
 			name, _, _ := strings.Cut(key, " ")
-			if t.own[key] != nil && slices.Contains([]string{"system", "attach", "tools", "agents", "context", "critic", "output", "user"}, name) {
+			if t.own[key] != nil && slices.Contains([]string{"system", "attach", "instructions", "skills", "tools", "agents", "context", "critic", "output", "user"}, name) {
 				b.errorf(t.values[key].at, "Setting not honoured", "%s is for an agent, and no stage of task %q is one.", name, t.id.Name)
 			}
 		}

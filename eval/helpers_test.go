@@ -22,6 +22,7 @@ var catalog = eval.Catalog{
 		{Name: "openrouter", Fields: serverFields, Required: []string{"model"}},
 		{Name: "ollama", Fields: serverFields},
 		{Name: "hosted", Fields: []string{"model", "effort", "retries", "fallback", "price"}, Efforts: []string{"low", "high"}},
+		{Name: "acp", Outside: true, Fields: []string{"command"}},
 	},
 	Tools: []eval.ToolInfo{
 		{Name: "read"}, {Name: "grep"}, {Name: "write", Needs: policy.Write}, {Name: "edit", Needs: policy.Write},

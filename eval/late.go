@@ -2,9 +2,10 @@ package eval
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -22,13 +23,13 @@ import (
 // none is evaluated with the file, and a name takes its place. [Render] does the rest.
 
 // The names that have a value only once a run is under way.
-const diffRoot, stageRoot, taskRoot = "diff", "stage", "task"
+const diffRoot, stageRoot, taskRoot, argRoot = "diff", "stage", "task", "arg"
 
 var lateRoots = []string{diffRoot, stageRoot, taskRoot}
 
 func (s scope) isLateRoot(root string) bool {
 	_, shadowed := s.iterators[root]
-	return !shadowed && slices.Contains(lateRoots, root)
+	return !shadowed && (slices.Contains(s.late, root) || s.late == nil && slices.Contains(lateRoots, root))
 }
 
 func (s scope) isLate(expr hclsyntax.Expression) bool {
@@ -55,7 +56,15 @@ func (s scope) readLate(f field, attr *lang.Attr) field {
 		return cty.StringVal(string(expr.Range().SliceBytes(attr.File.Text)))
 	}
 	object, written := attr.Expr.(*hclsyntax.ObjectConsExpr)
-	switch {
+	switch list, listed := attr.Expr.(*hclsyntax.TupleConsExpr); {
+	case attr.Field.Type == lang.Strings && !listed:
+		f.value = s.invalid(f, "Review must know the command. With arg in it, write it out as a list: an element that is itself a list stands for several arguments.")
+	case attr.Field.Type == lang.Strings:
+		values := make([]cty.Value, len(list.Exprs))
+		for i, expr := range list.Exprs {
+			values[i] = text(strconv.Itoa(i), expr)
+		}
+		f.value = s.typed(f.part(cty.TupleVal(values)), lang.Strings)
 	case attr.Field.Type != lang.StringMap:
 		f.value = text("", attr.Expr)
 	case !written:
@@ -122,9 +131,12 @@ func (s *splitter) visit(node hclsyntax.Node) hcl.Diagnostics {
 // template splits an expression, and has its types checked later. It is nil if part of it is unknown.
 func (s scope) template(attr *lang.Attr) *plan.Template {
 	outer := s
-	s.iterators = map[string]cty.Value{diffRoot: cty.DynamicVal, stageRoot: cty.DynamicVal, taskRoot: cty.DynamicVal}
-	for name, value := range outer.iterators {
-		s.iterators[name] = value
+	s.iterators = map[string]cty.Value{}
+	maps.Copy(s.iterators, outer.iterators)
+	for _, ref := range attr.Expr.Variables() {
+		if outer.isLateRoot(ref.RootName()) {
+			s.iterators[ref.RootName()] = cty.DynamicVal
+		}
 	}
 	split := &splitter{scope: s, attr: attr, early: map[int]bool{}}
 	split.ctx, split.sound = s.context(attr)
@@ -172,7 +184,7 @@ func (s scope) template(attr *lang.Attr) *plan.Template {
 func (s scope) checkTemplate(attr *lang.Attr, known *hcl.EvalContext, late []hcl.Traversal, v *view) {
 	ctx := known.NewChild()
 	ctx.Variables = map[string]cty.Value{}
-	for root, value := range map[string]cty.Value{diffRoot: cty.UnknownVal(cty.String), stageRoot: unknownFields(v.stages, nil), taskRoot: unknownFields(v.tasks, nil)} {
+	for root, value := range map[string]cty.Value{diffRoot: cty.UnknownVal(cty.String), stageRoot: unknownFields(v.stages, nil), taskRoot: unknownFields(v.tasks, nil), argRoot: unknownFields(v.args, nil)} {
 		if s.isLateRoot(root) {
 			ctx.Variables[root] = value
 		}
@@ -204,6 +216,8 @@ func (s scope) checkTemplate(attr *lang.Attr, known *hcl.EvalContext, late []hcl
 	}
 	if s.problems = append(s.problems, attr.File.FromHCL(firstAtEachPlace(diags))...); diags.HasErrors() {
 		return
+	} else if _, err := convert.Convert(value, cty.List(cty.String)); err == nil && attr.Field.Type == lang.Strings {
+		return
 	} else if _, err := convert.Convert(value, cty.String); err != nil {
 		s.errorf(at, "Invalid "+attr.Name, "It must be a string, but this is %s. join and jsonencode make one.", describe(value))
 	} else if len(v.absent) > 0 && s.isLateRoot(stageRoot) {
@@ -228,64 +242,4 @@ func unknownFields(t cty.Type, null []string) cty.Value {
 		}
 	}
 	return cty.ObjectVal(fields)
-}
-
-// Values gives a run-time value, by its name, as JSON.
-type Values func(root string) (json.RawMessage, error)
-
-// Render returns the text of a template. hide is applied to each string that
-// goes into it, since a function could make a secret unrecognisable.
-func Render(t *plan.Template, values Values, hide func(string) string) (string, error) {
-	// The brackets let it span lines, and a heredoc needs a line end.
-	expr, problems := (&lang.Source{Text: []byte("(" + t.Source + "\n)")}).Expression()
-	if problems != nil {
-		return "", errors.New(problems[0].Detail)
-	}
-	ctx := &hcl.EvalContext{Variables: map[string]cty.Value{}}
-	ctx.Functions, _ = funcs.Scope{}.For(expr) // One that does not exist fails below.
-	for _, ref := range expr.Variables() {
-		var err error
-		root := ref.RootName()
-		if _, has := ctx.Variables[root]; has {
-			continue
-		} else if known := t.Known[root]; known != nil {
-			ctx.Variables[root], err = ctyjson.Unmarshal(known, cty.DynamicPseudoType)
-		} else if slices.Contains(lateRoots, root) {
-			var doc json.RawMessage
-			var value ctyjson.SimpleJSONValue
-			if doc, err = values(root); err == nil {
-				err = value.UnmarshalJSON(doc)
-			}
-			ctx.Variables[root] = value.Value
-		}
-		if err != nil {
-			return "", err
-		}
-	}
-	for root, value := range ctx.Variables {
-		ctx.Variables[root], _ = cty.Transform(value, func(_ cty.Path, v cty.Value) (cty.Value, error) { // It never fails.
-			if v.Type() == cty.String && !v.IsNull() {
-				v = cty.StringVal(hide(v.AsString()))
-			}
-			return v, nil
-		})
-	}
-	value, diags := expr.Value(ctx)
-	if diags.HasErrors() {
-		reword(diags[0])
-		where := ""
-		if e := diags[0].Expression; e != nil {
-			where = fmt.Sprintf("%.200s: ", e.Range().SliceBytes([]byte("("+t.Source)))
-		} else if refs := expr.Variables(); diags[0].Subject != nil {
-			if i := slices.IndexFunc(refs, func(ref hcl.Traversal) bool { return ref.SourceRange().Overlaps(*diags[0].Subject) }); i >= 0 {
-				where = string(refs[i].SourceRange().SliceBytes([]byte("("+t.Source))) + ": "
-			}
-		}
-		return "", errors.New(where + strings.TrimSuffix(diags[0].Detail, "."))
-	}
-	text, err := convert.Convert(value, cty.String)
-	if err != nil || text.IsNull() {
-		return "", fmt.Errorf("it must be a string, but is %s", describe(value))
-	}
-	return text.AsString(), nil
 }

@@ -30,6 +30,12 @@ func (u *unit) effort(f field, t adapters.Type) string {
 func (u *unit) price(provider *lang.Block, t adapters.Type) (price *adapters.Price, certain bool) {
 	certain = true
 	for _, b := range provider.Blocks {
+		if b.Schema.Name != "price" {
+			if t.Name != "" && !t.Outside {
+				u.errorf(placeOf(b), "Setting not honoured", "A provider of type %q is no program, and would ignore allow. Remove it.", t.Name)
+			}
+			continue
+		}
 		r := &reader{instance: instance{Block: b, scope: u.scope()}}
 		if t.Name != "" && !slices.Contains(t.Fields, "price") {
 			u.errorf(placeOf(b), "Setting not honoured", "A provider of type %q would ignore price. Remove it.", t.Name)
@@ -75,6 +81,15 @@ func (u *unit) use(p *plan.Plan, name string, first adapters.Config) bool {
 	if p.Providers == nil {
 		p.Providers = map[string]adapters.Config{}
 	}
+	note := func(name string) {
+		if d := u.names[address{lang.ProviderBlock, name}]; d != nil && d.outsider != nil && name != u.Model {
+			if p.Outsiders == nil {
+				p.Outsiders = map[string]*plan.Program{}
+			}
+			p.Outsiders[name] = d.outsider
+		}
+	}
+	note(name)
 	var order []string
 	for todo := slices.Clone(first.Fallback); len(todo) > 0; todo = todo[1:] {
 		if todo[0] == name || slices.Contains(order, todo[0]) {
@@ -84,6 +99,7 @@ func (u *unit) use(p *plan.Plan, name string, first adapters.Config) bool {
 		if next == nil {
 			return false
 		}
+		note(todo[0])
 		if _, has := p.Providers[todo[0]]; !has {
 			config := *next
 			config.Fallback = nil
@@ -100,7 +116,7 @@ func (u *unit) use(p *plan.Plan, name string, first adapters.Config) bool {
 func (u *unit) checkPrices(p *plan.Plan, limit field, providers []string) {
 	for _, first := range providers {
 		for _, name := range append([]string{first}, p.Providers[first].Fallback...) {
-			if cfg, has := p.Providers[name]; has && cfg.Price == nil && (u.Catalog.Describe == nil || u.Catalog.Describe(cfg).Price == nil) {
+			if cfg, has := p.Providers[name]; has && p.Outsiders[name] == nil && cfg.Price == nil && (u.Catalog.Describe == nil || u.Catalog.Describe(cfg).Price == nil) {
 				u.errorf(limit.at(), "No price for the model", "A limit on cost needs a price, and that of %s is not known. "+
 					"Give its provider block one, as price { input, output } in dollars for a million tokens, or set limits { tokens }.", name)
 			}

@@ -64,13 +64,16 @@ type objectField struct {
 	optional bool
 	// fallback is null if there is none.
 	fallback cty.Value
+	// These are a parameter's.
+	description string
+	enum        []json.RawMessage
 }
 
 // fields lists an object type's fields by name.
 func (c constraint) fields() []objectField {
 	var fields []objectField
 	for _, name := range slices.Sorted(maps.Keys(c.AttributeTypes())) {
-		f := objectField{c.child(name, c.AttributeType(name)), name, c.AttributeOptional(name), cty.NullVal(cty.DynamicPseudoType)}
+		f := objectField{constraint: c.child(name, c.AttributeType(name)), name: name, optional: c.AttributeOptional(name), fallback: cty.NullVal(cty.DynamicPseudoType)}
 		if c.defaults != nil {
 			if value, ok := c.defaults.DefaultValues[name]; ok {
 				f.fallback = value
@@ -176,7 +179,20 @@ func objectSchema(fields []objectField) string {
 	name := func(f objectField) string { return quoteJSON(f.name) }
 	required := slices.DeleteFunc(slices.Clone(fields), func(f objectField) bool { return f.optional })
 	return fmt.Sprintf(`{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`,
-		joined(fields, ",", func(f objectField) string { return name(f) + ":" + f.schema() }), joined(required, ",", name))
+		joined(fields, ",", func(f objectField) string { return name(f) + ":" + f.annotated() }), joined(required, ",", name))
+}
+
+// annotated is a field's schema with its description, and with its enum in the innermost part.
+func (f objectField) annotated() string {
+	schema := f.schema()
+	if end := strings.IndexByte(schema, '}'); len(f.enum) > 0 {
+		choices, _ := json.Marshal(f.enum) // They are valid JSON.
+		schema = schema[:end] + `,"enum":` + string(choices) + schema[end:]
+	}
+	if f.description == "" {
+		return schema
+	}
+	return strings.TrimSuffix(`{"description":`+quoteJSON(f.description)+","+schema[1:len(schema)-1], ",") + "}"
 }
 
 func quoteJSON(text string) string {

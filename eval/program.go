@@ -38,18 +38,24 @@ type setup struct {
 
 func (u *unit) setup(b instance) *setup {
 	r := &reader{instance: b, uncertain: b.name == ""}
-	program := u.program(r)
-	if program == nil && !b.Damaged {
-		u.errorf(placeOf(b.Block), "Nothing to run", "This setup block needs command = [...] or script = ...")
-	}
+	program := u.requireProgram(r)
 	return &setup{name: b.name, program: program, uncertain: r.uncertain}
+}
+
+func (u *unit) requireProgram(r *reader) *plan.Program {
+	program := u.program(r)
+	if program == nil && !r.Damaged {
+		u.errorf(placeOf(r.Block), "Nothing to run", "This %s block needs command = [...] or script = ...", r.Schema.Name)
+	}
+	r.uncertain = r.uncertain || program == nil
+	return program
 }
 
 // program reads the program of a block, or returns nil if it has none.
 func (u *unit) program(r *reader) *plan.Program {
 	command, script := r.read("command"), u.script(r)
 	dir, timeout, env := r.read("dir"), r.read("timeout"), r.read("env")
-	p := &plan.Program{Command: command.texts(), Script: script.text(), Timeout: timeout.duration(), Env: env.textMap(), LateEnv: env.late}
+	p := &plan.Program{Command: command.texts(), Script: script.text(), Timeout: timeout.duration(), Env: env.textMap(), LateEnv: env.late, LateCommand: command.late}
 	grants, certain := r.scope.children(r.Block)
 	grants = slices.DeleteFunc(grants, func(b instance) bool { return b.Schema.Name != "allow" })
 	for _, b := range grants {
@@ -63,7 +69,7 @@ func (u *unit) program(r *reader) *plan.Program {
 
 	switch {
 	case command.unset() && script.unset():
-		if !r.Damaged && (!dir.unset() || !timeout.unset() || !env.unset() || len(grants) > 0) && (r.Attr("expr") != nil || len(r.Blocks) > len(grants)) {
+		if !r.Damaged && (!dir.unset() || !timeout.unset() || !env.unset() || len(grants) > 0) && r.Schema.Field("expr") != nil && (r.Attr("expr") != nil || len(r.Blocks) > len(grants)) {
 			u.errorf(placeOf(r.Block), "No program", "dir, timeout, env and allow are for a command or a script, and this block has neither.")
 		}
 		return nil
@@ -91,7 +97,7 @@ func (u *unit) checkCommand(f field) {
 		u.invalid(f, `It needs a program, as in ["go", "test", "./..."].`)
 	case slices.ContainsFunc(args, func(arg string) bool { return strings.ContainsRune(arg, 0) }):
 		u.invalid(f, "An argument cannot hold a zero byte.")
-	case strings.Contains(args[0], " ") && !strings.Contains(strings.Fields(args[0] + ".")[0], "/"):
+	case f.late["0"] == nil && strings.Contains(args[0], " ") && !strings.Contains(strings.Fields(args[0] + ".")[0], "/"):
 		u.invalid(f, `No shell splits a command, so each argument is a string of its own, as in ["go", "test", "./..."]. For shell text, use script.`)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"hrun/adapters"
 	"hrun/internal/mask"
 	"hrun/lang"
@@ -39,6 +41,8 @@ func (c *compiler) readModel() lang.Problems {
 	switch {
 	case !ok:
 		return invalid("Write --model TYPE/MODEL. There is no provider type named %q.%s", name, advice)
+	case t.Outside:
+		return invalid("A provider of type %q is a program, which --model cannot give. Declare it in a provider block.", name)
 	case len(needs) > 0:
 		return invalid("A provider of type %q needs %s, which --model cannot give. Declare it in a provider block.", name, suggest.List(needs, "and"))
 	case model == "" && len(t.Required) > 0:
@@ -54,6 +58,10 @@ func (u *unit) provider(d *decl) {
 	b := d.block
 	fields := map[string]field{}
 	for _, attr := range b.Attrs {
+		if attr.Name == "script" { // It is read as one.
+			fields[attr.Name] = field{value: cty.True}
+			continue
+		}
 		fields[attr.Name] = u.scope().read(b, attr.Name)
 	}
 	for _, header := range fields["headers"].members() {
@@ -87,6 +95,11 @@ func (u *unit) provider(d *decl) {
 		if config.Temperature = new(f.number()); f.number() < 0 {
 			u.invalid(f, "Set temperature to 0 or more.")
 		}
+	}
+	if t.Outside {
+		r := &reader{instance: instance{Block: b, scope: u.scope()}}
+		d.outsider = u.requireProgram(r)
+		priced = priced && !r.uncertain
 	}
 	if priced && !slices.ContainsFunc(slices.Collect(maps.Values(fields)), field.uncertain) {
 		d.provider = config

@@ -22,7 +22,7 @@ func (u *unit) policy(d *decl) {
 		}
 	}
 	if !d.uncertain {
-		u.expect("This policy", expected, d.rules, policy.Place{Workspace: u.dir, Keys: new(plan.Plan).Keys(u.Catalog.Providers)}, u.toolNames())
+		u.expect("This policy", expected, d.rules, policy.Place{Workspace: u.dir, Keys: new(plan.Plan).Keys(u.Catalog.Providers)}, u.everyTool())
 	}
 }
 
@@ -86,12 +86,14 @@ func (u *unit) checkPattern(list policy.List, f field) bool {
 	return false
 }
 
-// matchesTool reports whether a valid pattern matches a tool of the catalog.
-func (c *compiler) matchesTool(pattern string) bool {
+// matchesTool reports whether a valid pattern may match a tool. A library may be for tasks that declare
+// it, so there only a name that looks like a slip does not.
+func (u *unit) matchesTool(pattern string) bool {
 	set, err := policy.New([]policy.List{{Effect: policy.Deny, Action: policy.Tool, Patterns: []policy.Pattern{{Text: pattern}}}}, policy.Place{})
-	return err == nil && slices.ContainsFunc(c.Catalog.Tools, func(t ToolInfo) bool { return toolDecision(set, t).Effect == policy.Deny })
+	return err == nil && (slices.ContainsFunc(u.toolNames(), func(name string) bool { return toolDecision(set, name).Effect == policy.Deny }) || u.mayBeServed(pattern) ||
+		u.file.IsLibrary() && pattern != plan.GiveUpTool && pattern != plan.FinishTool && suggest.Nearest(pattern, u.toolNames()) == "")
 }
 
-func toolDecision(set *policy.Set, t ToolInfo) policy.Decision {
-	return set.Decide(policy.Request{Action: policy.Tool, Target: t.Name})
+func toolDecision(set *policy.Set, name string) policy.Decision {
+	return set.Decide(policy.Request{Action: policy.Tool, Target: name})
 }

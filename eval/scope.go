@@ -33,6 +33,8 @@ type scope struct {
 	varies *bool
 	// waiting, if set, gets what is left to check once the task is known.
 	waiting *[]deferred
+	// late, if set, takes the place of the usual run-time values.
+	late []string
 }
 
 func (u *unit) scope() scope { return scope{unit: u} }
@@ -216,6 +218,8 @@ func (s scope) unknownRoot(attr *lang.Attr, t hcl.Traversal, at place) {
 		advice = " Only the settings of a task that has for_each see it, and for_each, matrix and trials do not."
 	case root == matrixRoot:
 		advice = " Only the settings of a task that has a matrix block see it, and for_each, matrix and trials do not."
+	case root == argRoot:
+		advice = " Only the command and env of a tool block see it."
 	case root == "env":
 		advice = " A plan does not depend on the environment. Declare a variable, and set it with --var or HRUN_VAR_NAME."
 	case root == "path":

@@ -38,6 +38,7 @@ type setting struct {
 	check  *verify
 	critic *critic
 	user   *user
+	hook   *hook
 	when   *plan.Expr
 	// stages stand under the key "prompt", whose place they take.
 	stages []*stage
@@ -112,6 +113,12 @@ func (u *unit) settings(b *lang.Block, in scope) *settings {
 			whole.user = u.user(child)
 			into.uncertain = into.uncertain || whole.user.uncertain
 			into.set(name, whole)
+		case "hook":
+			whole.hook = u.hook(child, b.Schema == lang.StageBlock)
+			into.uncertain = into.uncertain || whole.hook.uncertain
+			if child.name != "" {
+				into.set(plan.Key(name, child.name), whole)
+			}
 		case "critic":
 			whole.critic = u.critic(child)
 			into.uncertain = into.uncertain || whole.critic.uncertain
@@ -252,6 +259,8 @@ func (s *setting) agrees(other *setting) bool {
 		return s.check.agrees(other.check)
 	case s.critic != nil:
 		return s.critic.agrees(other.critic.verify) && s.critic.every == other.critic.every && s.critic.max == other.critic.max
+	case s.hook != nil:
+		return s.hook.uncertain || other.hook.uncertain || s.hook.Program.SameAs(other.hook.Program) && slices.Equal(s.hook.On, other.hook.On)
 	case s.user != nil:
 		return s.user.uncertain || other.user.uncertain || reflect.DeepEqual(s.user.User, other.user.User)
 	case s.when != nil:

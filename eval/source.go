@@ -145,7 +145,8 @@ func (u *unit) finish(plans []*plan.Plan, secrets []string) {
 		return &plan.Origin{Path: u.file.Path, Vars: u.publicVars(), VarFiles: u.inputs.files, Model: u.Model, Dir: u.dir}
 	})
 	for _, p := range plans {
-		if len(secrets) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(p.Providers)), hasCredentials) || p.Workspace.Repo != plan.WithoutCredentials(p.Workspace.Repo) {
+		if len(secrets) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(p.Providers)), hasCredentials) ||
+			slices.ContainsFunc(slices.Collect(maps.Values(p.Servers)), func(s *plan.Server) bool { return s.URL != plan.WithoutCredentials(s.URL) }) || p.Workspace.Repo != plan.WithoutCredentials(p.Workspace.Repo) {
 			p.Origin = origin()
 		}
 		if p.Path, p.Secrets, p.Defining = u.file.Path, secrets, defining; p.Source != nil {

@@ -30,7 +30,7 @@ var programFields = []string{"command", "script", "dir", "timeout", "env"}
 
 // stageTakes holds the fields and blocks that only one kind of stage has.
 var stageTakes = map[plan.Kind][]string{
-	plan.KindAgent:   {"prompt", "system", "attach", "provider", "tools", "agents", "output", "verify", "limits", "ask", "deny", "retry", "critic", "user", "context"},
+	plan.KindAgent:   {"prompt", "system", "attach", "provider", "tools", "agents", "output", "verify", "limits", "ask", "deny", "retry", "critic", "user", "hook", "context"},
 	plan.KindCommand: append([]string{"allow", "output"}, programFields...),
 	plan.KindGate:    {"gate"},
 }

@@ -133,7 +133,7 @@ func (u *unit) compileTask(d *decl, t *task) *plan.Plan {
 		return nil
 	}
 	if len(t.expected) > 0 {
-		offered := slices.DeleteFunc(u.toolNames(), func(name string) bool { return !p.Offers(name) })
+		offered := slices.DeleteFunc(u.everyTool(), func(name string) bool { return !p.Offers(name) })
 		u.expect(fmt.Sprintf("Task %q", t.id.Name), t.expected, own, policy.Place{Workspace: p.Workspace.Dir, Keys: p.Keys(u.Catalog.Providers)}, offered)
 	}
 	// A task that leaves its model to the operator can still be reviewed.

@@ -13,7 +13,19 @@ import (
 	"hrun/policy"
 )
 
-func (c *compiler) toolNames() []string {
+// toolNames lists the built-in and the declared ones.
+func (u *unit) toolNames() []string { return append(u.builtInNames(), u.namesOf(lang.ToolBlock)...) }
+
+// everyTool is [unit.toolNames] with those of servers.
+func (u *unit) everyTool() []string {
+	names := u.toolNames()
+	for _, server := range u.namesOf(lang.MCPBlock) {
+		names = append(names, plan.ServerTools(server))
+	}
+	return names
+}
+
+func (c *compiler) builtInNames() []string {
 	names := make([]string, len(c.Catalog.Tools))
 	for i, t := range c.Catalog.Tools {
 		names[i] = t.Name
@@ -21,7 +33,7 @@ func (c *compiler) toolNames() []string {
 	return names
 }
 
-// toolItem holds an element of a tools list to being a tool set, or a string
+// toolItem holds an element of a tools list to being a reference, or a string
 // that names a tool.
 func (u *unit) toolItem(f field) cty.Value {
 	if f.value.Type().Equals(toolsetType) {
@@ -34,12 +46,16 @@ func (u *unit) toolItem(f field) cty.Value {
 	if f.value.Type() != cty.String {
 		return u.invalid(f, "Each element must be a tool's name, or a reference such as toolset.read_only, but this is %s.", describe(f.value))
 	}
-	name, names := f.text(), u.toolNames()
+	name, names := f.text(), u.builtInNames()
 	switch {
 	case name == plan.GiveUpTool || name == plan.FinishTool || slices.Contains(names, name):
 		return f.value
 	case slices.Contains(u.namesOf(lang.ToolsetBlock), strings.TrimPrefix(name, "toolset.")):
 		return u.reference(f, lang.ToolsetBlock)
+	case slices.Contains(u.namesOf(lang.ToolBlock), strings.TrimPrefix(name, "tool.")):
+		return u.reference(f, lang.ToolBlock)
+	case slices.Contains(u.namesOf(lang.MCPBlock), strings.TrimPrefix(name, "mcp.")):
+		return u.reference(f, lang.MCPBlock)
 	}
 	u.errorf(f.at(), "Unknown tool", "No tool is named %q.%s", name, suggest.Advice(name, names))
 	return cty.DynamicVal
@@ -67,6 +83,12 @@ func (u *unit) expand(f field) (names []string, uncertain bool) {
 			continue
 		}
 		switch a := refOf(item.value).address; {
+		case a.kind != lang.ToolsetBlock && u.names[a].uncertain:
+			uncertain = true
+		case a.kind == lang.ToolBlock:
+			names = append(names, a.name)
+		case a.kind == lang.MCPBlock:
+			names = append(names, plan.ServerTools(a.name))
 		case u.names[a] == nil:
 			names = append(names, u.Catalog.Toolsets[a.name]...)
 		case u.toolset(u.names[a], item.at()):
@@ -92,6 +114,9 @@ func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []s
 	if slices.Contains(wanted, plan.DelegateTool) && !delegates && !r.get("agents").uncertain() {
 		b.invalid(listed, "The delegate tool comes with agents = [agent.NAME], and there are none here.")
 	}
+	if slices.Contains(wanted, plan.SkillTool) && b.t.get("skills").unset() {
+		b.invalid(listed, "The skill tool comes with skills = [...], and there are none here.")
+	}
 	commit := b.t.values["commit"]
 	agentCommits := commit != nil && !commit.damaged && b.t.get("commit.message").unset()
 	permits := map[policy.Action]bool{"": true}
@@ -100,11 +125,13 @@ func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []s
 		if _, asked := permits[tool.Needs]; !asked {
 			permits[tool.Needs] = rules.Permits(tool.Needs)
 		}
-		decision := toolDecision(rules, tool)
-		usable, wants := decision.Effect != policy.Deny && permits[tool.Needs], listed.unset() || slices.Contains(wanted, tool.Name)
+		decision := toolDecision(rules, tool.Name)
+		usable, wants := decision.Effect != policy.Deny && permits[tool.Needs], listed.unset() && !tool.ByName || slices.Contains(wanted, tool.Name)
 		switch {
 		case tool.Name == plan.DelegateTool:
 			wants = delegates
+		case tool.Name == plan.SkillTool:
+			wants = len(b.p.Skills) > 0
 		case !tool.Commits:
 		case !agentCommits:
 			wants = false
@@ -119,10 +146,19 @@ func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []s
 			names = append(names, tool.Name)
 		}
 	}
+	for _, name := range wanted {
+		if b.addTool(name, rules) {
+			names = append(names, name)
+		}
+	}
 	return names
 }
 
 // changesFiles reports whether some tools can, under the rules.
-func (c *compiler) changesFiles(tools []string, rules *policy.Set) bool {
-	return rules.Permits(policy.Write) && slices.ContainsFunc(c.Catalog.Tools, func(t ToolInfo) bool { return t.Needs != "" && slices.Contains(tools, t.Name) })
+func (b *builder) changesFiles(tools []string, rules *policy.Set) bool {
+	return rules.Permits(policy.Write) && slices.ContainsFunc(tools, func(name string) bool {
+		server := b.p.Servers[plan.ServerOf(name)]
+		return b.p.Tools[name] != nil || server != nil && server.Writes ||
+			slices.ContainsFunc(b.Catalog.Tools, func(t ToolInfo) bool { return t.Name == name && (t.Needs == policy.Write || t.Needs == policy.Exec) })
+	})
 }

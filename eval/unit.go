@@ -28,6 +28,8 @@ type unit struct {
 	wasRead map[plan.Read]bool
 	// tables are those that rows has read, by their paths.
 	tables map[string]cty.Value
+	// skillFolders holds those that have been read.
+	skillFolders map[string][]plan.Skill
 	// ownCeilings are those of the unit's files.
 	ownCeilings []*ceiling
 	*compiler
@@ -68,6 +70,10 @@ type decl struct {
 	provider *adapters.Config
 	rules    []policy.List
 	tools    []string
+	// outsider is a provider's program. Like these, it is nil if some of it is unknown.
+	outsider *plan.Program
+	tool     *plan.Tool
+	server   *plan.Server
 	// role is a sub-agent's.
 	role *settings
 	// A task has plans, and a result of this type for those that depend on it.
@@ -104,7 +110,7 @@ func (c *compiler) evaluate(loaded *lang.Unit) outcome {
 		return outcome{partial: true, problems: loaded.Problems}
 	}
 	u := &unit{compiler: c, Unit: loaded, file: loaded.Files[len(loaded.Files)-1], names: map[address]*decl{}, problems: loaded.Problems}
-	u.wasRead, u.tables = map[plan.Read]bool{}, map[string]cty.Value{}
+	u.wasRead, u.tables, u.skillFolders = map[plan.Read]bool{}, map[string]cty.Value{}, map[string][]plan.Skill{}
 	o := outcome{path: u.file.Path, reached: pathsOf(loaded), partial: loaded.Partial}
 	u.declare()
 
@@ -114,6 +120,8 @@ func (c *compiler) evaluate(loaded *lang.Unit) outcome {
 	u.each(lang.LocalsBlock, func(d *decl) { u.local(d, d.at) })
 	u.each(lang.CeilingBlock, u.ceiling)
 	u.each(lang.ProviderBlock, u.provider)
+	u.each(lang.ToolBlock, u.tool)
+	u.each(lang.MCPBlock, u.server)
 	u.each(lang.PolicyBlock, u.policy)
 	u.each(lang.ToolsetBlock, func(d *decl) { u.toolset(d, d.at) })
 	u.each(lang.AgentBlock, u.subAgent)
@@ -183,6 +191,8 @@ func noun(kind *lang.Schema) string {
 		return "local"
 	case lang.ToolsetBlock:
 		return "tool set"
+	case lang.MCPBlock:
+		return "MCP server"
 	}
 	return kind.Name
 }

@@ -11,7 +11,7 @@ import (
 
 // view is the types of the run-time values, at some point of a task. Each is cty.NilType where the task has none.
 type view struct {
-	output, stages, tasks cty.Type
+	output, stages, tasks, args cty.Type
 	// absent are the stages that cannot have run when that point is first reached.
 	absent []string
 	// read learns which dependencies are used. "" stands for all.
@@ -101,7 +101,7 @@ func (b *builder) checkStage(s *stage, after view) {
 		after.output = own
 	}
 	for _, key := range s.role.keys {
-		if value := s.role.values[key]; value.check != nil || value.critic != nil {
+		if value := s.role.values[key]; value.check != nil || value.critic != nil || value.hook != nil {
 			after.check(value.waiting)
 		} else if s.values[key] != nil {
 			before.check(value.waiting)

@@ -6,7 +6,7 @@ var Top = &Schema{
 	Fields: []*Field{
 		{Name: "include", Type: Strings, Doc: "Libraries whose declarations this file uses. The paths are literal."},
 	},
-	Blocks: []*Schema{TaskBlock, DefaultsBlock, ProviderBlock, PolicyBlock, ToolsetBlock, AgentBlock, VariableBlock, LocalsBlock, CeilingBlock},
+	Blocks: []*Schema{TaskBlock, DefaultsBlock, ProviderBlock, PolicyBlock, ToolsetBlock, ToolBlock, MCPBlock, AgentBlock, VariableBlock, LocalsBlock, CeilingBlock},
 }
 
 // TaskBlock describes the work.
@@ -30,7 +30,7 @@ var DefaultsBlock = &Schema{
 	Doc: "`defaults` takes all that a `task` does, and applies to every task of its file and of the files that include it.\n\n" +
 		"- A task's own settings win field by field, also inside `limits`, `commit`, `workspace` and `matrix`. `output` and `user` each count as one field, and so do the `prompt` and all stages together.\n" +
 		"- Rules, `policies` and `expect` blocks add up.\n" +
-		"- Setups, checks, critics and waivers add up, and each replaces an inherited one of the same name.\n" +
+		"- Setups, checks, critics, hooks and waivers add up, and each replaces an inherited one of the same name.\n" +
 		"- A file's defaults win over those of the files that it includes. Any other two that give a field different values are an error, " +
 		"unless they are in separate files and the task sets that field itself.",
 	Example: `defaults {
@@ -45,10 +45,12 @@ var taskFields = []*Field{
 	{Name: "prompt", Type: String, Late: true, Doc: "What the agent is asked to do. A task has this or `stage` blocks."},
 	systemField,
 	attachField,
+	{Name: "instructions", Type: Strings, Doc: "Paths of text files, such as `AGENTS.md`, to add to each agent's system prompt. None is loaded unless it is named here."},
+	{Name: "skills", Type: Strings, Doc: "Folders that have a `SKILL.md`, or that hold such folders. See [Skills](tools.md#instructions-and-skills)."},
 	{Name: "description", Type: String, Doc: "A note for people. The model does not see it."},
 	{Name: "tags", Type: Strings, Doc: "Labels that are kept with the plan."},
 	{Name: "provider", Type: Provider, Doc: "The model, as `provider.NAME`. Unset, it is the only one declared. `--model TYPE/MODEL` replaces it."},
-	{Name: "tools", Type: Tools, Doc: "Tool sets, as `toolset.NAME`, and names of built-in tools. Unset, it is every built-in tool. " +
+	{Name: "tools", Type: Tools, Doc: "Any of `toolset.NAME`, `tool.NAME`, `mcp.NAME` and names of built-in tools. Unset, it is every built-in tool but `todo`, `question` and `remember`. " +
 		"A tool that the rules would always refuse is left out."},
 	{Name: "policies", Type: Policies, Doc: "Policies, as `policy.NAME`, whose rules are added to the task's own."},
 	agentsField,
@@ -61,7 +63,7 @@ var taskFields = []*Field{
 
 var taskBlocks = []*Schema{
 	allowBlock, askBlock, denyBlock, matrixBlock, workspaceBlock, limitsBlock, contextBlock, outputBlock, setupBlock, verifyBlock, commitBlock,
-	retryBlock, criticBlock, userBlock, StageBlock, expectBlock, waiveBlock,
+	retryBlock, criticBlock, userBlock, hookBlock, StageBlock, expectBlock, waiveBlock,
 }
 
 var matrixBlock = &Schema{
@@ -152,7 +154,7 @@ var (
 	execField  = &Field{Name: "exec", Type: Strings, Doc: "Patterns of commands for the `bash` tool, such as `\"go test *\"`."}
 	netField   = &Field{Name: "net", Type: Strings, Doc: "Hosts that programs connect to: `host`, `*.host` or `*`, each with an optional `:port`."}
 	envField   = &Field{Name: "env", Type: Strings, Doc: "Names of variables, with `*` for any characters, that programs get from hrun's environment."}
-	toolField  = &Field{Name: "tool", Type: Strings, Doc: "Names of tools, with `*` for any characters. Each must match a tool."}
+	toolField  = &Field{Name: "tool", Type: Strings, Doc: "Names of tools, with `*` for any characters. An MCP tool is `SERVER.TOOL`. Each must match a tool."}
 )
 
 var allowBlock = &Schema{
@@ -178,8 +180,9 @@ var denyBlock = &Schema{
 // ProviderBlock describes a model and how to reach it.
 var ProviderBlock = &Schema{
 	Name: "provider", Naming: Identifier, Root: "provider",
-	Doc: "A model and how to reach it. Each type needs some of these fields and honours some; one that it would not honour is an error.",
-	Fields: []*Field{
+	Doc: "A model and how to reach it. Each type needs some of these fields and honours some; one that it would not honour is an error. " +
+		"The type `acp` is [an outside agent](outside-agents.md), and takes the fields of a program.",
+	Fields: append([]*Field{
 		{Name: "type", Type: String, Required: true, Doc: "The protocol or service, such as `\"anthropic\"`, `\"openai\"`, `\"gemini\"`, `\"ollama\"`, `\"compatible\"` or `\"scripted\"`."},
 		{Name: "model", Type: String, Doc: "The model's name on that server."},
 		{Name: "base_url", Type: String, Doc: "An `http` or `https` address. Unset, it is the type's usual endpoint."},
@@ -198,8 +201,8 @@ var ProviderBlock = &Schema{
 		{Name: "extra_body", Type: Object, Doc: "Merged into every request. It cannot replace what hrun itself sets."},
 		{Name: "turns", Type: List, Doc: "A scripted provider's replies, in order. Each has `say`, one call as `tool` with `args`, " +
 			"or several as `calls`; `say` may stand beside either."},
-	},
-	Blocks: []*Schema{{
+	}, fixedProgramFields()...),
+	Blocks: []*Schema{programAllowBlock, {
 		Name: "price", Doc: "Dollars for a million tokens, in place of the catalogue's.",
 		Fields: []*Field{
 			{Name: "input", Type: Number, Required: true, Doc: "Tokens of the prompt."},
@@ -247,7 +250,7 @@ var ToolsetBlock = &Schema{
 	Name: "toolset", Naming: Identifier, Root: "toolset",
 	Doc: "A named list of tools. `toolset.read_only`, `toolset.edit` and `toolset.git` are built in.",
 	Fields: []*Field{
-		{Name: "tools", Type: Tools, Required: true, Doc: "Other tool sets, and names of built-in tools."},
+		{Name: "tools", Type: Tools, Required: true, Doc: "As in a task."},
 	},
 	Example: `toolset "annotate" { tools = [toolset.read_only, "edit"] }`,
 }
@@ -299,7 +302,7 @@ var LocalsBlock = &Schema{
 // kind, and its one child, "content", is the body of each.
 var DynamicBlock = &Schema{
 	Name: "dynamic", Naming: Identifier, Repeats: true,
-	Doc: "Inside `task`, `defaults`, `stage`, `verify`, `agent` and `policy`, `dynamic \"KIND\"` makes one block of that kind for each element, with `content` as its body.",
+	Doc: "Inside `task`, `defaults`, `stage`, `verify`, `agent`, `tool`, `mcp` and `policy`, `dynamic \"KIND\"` makes one block of that kind for each element, with `content` as its body.",
 	Fields: []*Field{
 		{Name: "for_each", Type: Any, Required: true, Doc: "A list, set or map."},
 		{Name: "iterator", Type: Keyword, Doc: "The name under which `labels` and `content` see `.key` and `.value`, also inside `expr`. Unset, it is the kind."},

@@ -17,7 +17,7 @@ var StageBlock = &Schema{
 	}, programFields),
 	Blocks: []*Schema{
 		routeBlock, gateBlock, outputBlock, stageVerifyBlock, stageLimitsBlock, askBlock, denyBlock, programAllowBlock,
-		retryBlock, criticBlock, userBlock, contextBlock,
+		retryBlock, criticBlock, userBlock, hookBlock, contextBlock,
 	},
 	Example: `task "feature" {
   allow { write = ["src/**"] }
@@ -149,7 +149,7 @@ task "survey" {
 
 var (
 	systemField  = &Field{Name: "system", Type: String, Doc: "Added to hrun's own system prompt."}
-	attachField  = &Field{Name: "attach", Type: Strings, Doc: "Paths of images and text files to send with the prompt."}
+	attachField  = &Field{Name: "attach", Type: Strings, Doc: "Paths of images, documents and text files to send with the prompt."}
 	agentsField  = &Field{Name: "agents", Type: Agents, Doc: "Sub-agents, as `agent.NAME`, to which the agent may delegate."}
 	messageField = &Field{Name: "message", Type: String, Doc: "What the agent is told in place of the details."}
 )

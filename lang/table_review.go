@@ -11,8 +11,8 @@ var CeilingBlock = &Schema{
 		"any file that holds or includes it. Its `ask` and `deny` rules are added to each. See [Review](review.md#ceilings).",
 	Fields: []*Field{
 		{Name: "programs", Type: Strings, Doc: "Patterns, as in `exec`, of the programs that tasks may declare. `script` allows scripts."},
-		{Name: "endpoints", Type: Strings, Doc: "Patterns, as in `net`, of providers' hosts. Unset, each provider must use its type's usual endpoint."},
-		{Name: "keys", Type: Strings, Doc: "Patterns, as in `env`, of the variables from which providers may take a key. Unset, each may take only its type's usual one."},
+		{Name: "endpoints", Type: Strings, Doc: "Patterns, as in `net`, of the hosts of providers and MCP servers. Unset, each provider must use its type's usual endpoint, and no server may have a `url`."},
+		{Name: "keys", Type: Strings, Doc: "Patterns, as in `env`, of the variables from which providers and MCP servers may take a key. Unset, a provider may take only its type's usual one."},
 		{Name: "roots", Type: Strings, Doc: "Folders, and beginnings of repositories' URLs, that workspaces and files may come from, beside the task file's own repository."},
 		{Name: "branches", Type: Strings, Doc: "Patterns of the branches that commits may land on. `hrun/*` allows the names that hrun chooses."},
 	},

@@ -57,6 +57,9 @@ type part struct {
 func (r *Run) play(ctx context.Context, p part, do func(*agent) error) (err error) {
 	defer r.enterScope(p.scope)()
 	a := &agent{Run: r, part: p, talk: r.state.Talk(p.scope)}
+	if r.Plan.Outsiders[p.provider] != nil {
+		return do(a)
+	}
 	if a.chain, err = r.takeModel(ctx, p.provider); err != nil {
 		return err
 	}
@@ -105,6 +108,9 @@ func (r *Run) converse(ctx context.Context, node *plan.Node) (left *trace.NodeLe
 		return nil, err
 	}
 	spec := node.Agent
+	if err := r.reachServers(ctx, spec); err != nil {
+		return nil, err
+	}
 	p := part{
 		scope: node.ID, provider: spec.Provider, spec: spec, accounts: r.accountsAt(node), offered: spec.Tools, narrow: spec.Narrow,
 		checked: r.Plan.Checks(node.Stage),
@@ -114,10 +120,31 @@ func (r *Run) converse(ctx context.Context, node *plan.Node) (left *trace.NodeLe
 		p.provider = cmp.Or(spec.Retry.Provider, p.provider)
 	}
 	err = r.play(ctx, p, func(a *agent) error {
-		left, err = a.work(ctx, func() error { return a.brief(ctx, node) })
+		work := a.work
+		if r.Plan.Outsiders[p.provider] != nil {
+			work = a.host
+		}
+		left, err = work(ctx, func() error { return a.brief(ctx, node) })
 		return err
 	})
-	return left, err
+	return left, cmp.Or(err, r.world.Servers.Err())
+}
+
+// reachServers readies those of an agent and its sub-agents, before anything is spent on it.
+func (r *Run) reachServers(ctx context.Context, spec *plan.Agent) error {
+	for _, server := range r.Plan.ServersOf(spec) {
+		var recorded []string
+		if r.Recording != nil {
+			recorded = append([]string{}, r.Recording.Run.Listed[server]...)
+		}
+		names, err := r.world.Servers.Offer(ctx, server, recorded)
+		if err != nil {
+			return err
+		} else if !slices.Equal(names, r.state.Listed[server]) {
+			r.emit(&trace.Listed{Server: server, Tools: names})
+		}
+	}
+	return nil
 }
 
 // work goes on from wherever the conversation stands. brief tells the agent what to do, if it has not been told.
@@ -141,6 +168,24 @@ func (a *agent) work(ctx context.Context, brief func() error) (left *trace.NodeL
 		return nil, a.Recording.end()
 	}
 	return left, err
+}
+
+// has reports whether the agent is offered a tool.
+func (a *agent) has(tool string) bool {
+	return slices.ContainsFunc(a.tools, func(t adapters.ToolSpec) bool { return t.Name == tool })
+}
+
+// start begins the agent's own conversation, with the notes of earlier runs if it has any.
+func (a *agent) start(prompt *adapters.Message) error {
+	if a.Recording == nil && a.has(plan.RememberTool) {
+		notes, err := a.world.Notes()
+		if err != nil {
+			return err
+		}
+		prompt.Text += notes
+	}
+	a.begin(a.systemPrompt(), prompt)
+	return nil
 }
 
 // begin starts a new conversation.

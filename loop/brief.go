@@ -47,15 +47,14 @@ func (a *agent) brief(ctx context.Context, node *plan.Node) (err error) {
 		a.emit(&trace.Said{Cause: trace.CausePrompt, Text: text})
 		return nil
 	}
-	prompt := a.Recording.opening() // That is what the replies answer, and its attachments may be gone.
+	prompt := a.Recording.opening() // Its attachments may be gone.
 	if prompt == nil {
 		if prompt, err = eval.Prompt(text, a.spec.Attach); err != nil {
 			return err
 		}
 		prompt.Text += notes
 	}
-	a.begin(a.systemPrompt(), prompt)
-	return nil
+	return a.start(prompt)
 }
 
 // rewind takes back the work since a mark.

@@ -22,14 +22,20 @@ const maxConcurrentCalls = 8
 // read run at once. Only a run that waits leaves calls without one, and answers
 // them when it goes on.
 func (a *agent) runCalls(ctx context.Context, calls []adapters.Call) error {
-	for len(calls) > 0 {
+	for {
+		// After a crash, this is for a call of an earlier process.
+		if err := a.afterCalls(ctx); err != nil {
+			return a.interrupt(err)
+		} else if len(calls) == 0 {
+			return ctx.Err()
+		}
 		delegates, count := a.delegates(calls[0]), 0
 		for count < len(calls) && (delegates && a.isOnlyReader(calls[count]) || !delegates && a.isConcurrent(calls[count])) {
 			count++
 		}
-		err := ctx.Err()
+		refused, err := a.beforeCall(ctx, calls[0])
 		switch {
-		case err != nil:
+		case err != nil, refused:
 		case delegates:
 			err = a.delegate(ctx, calls[:max(count, 1)])
 		case count > 0:
@@ -42,12 +48,11 @@ func (a *agent) runCalls(ctx context.Context, calls []adapters.Call) error {
 		}
 		calls = calls[max(count, 1):]
 	}
-	return ctx.Err()
 }
 
-// isConcurrent is false in a replay, so that each call is the first pending one.
+// isConcurrent is false in a replay and under hooks, so that each call is the first pending one.
 func (a *agent) isConcurrent(call adapters.Call) bool {
-	return a.Recording == nil && a.gate.Concurrent(call.Name)
+	return a.Recording == nil && !a.isHooked() && a.gate.Concurrent(call.Name)
 }
 
 // interrupt returns an error that stops the agent, once the calls are answered that it keeps from running.
@@ -131,8 +136,8 @@ func (a *agent) runTool(ctx context.Context, call adapters.Call) error {
 
 // answer records the result of the first call that has none.
 func (a *agent) answer(result trace.Result) {
-	if note := a.state.LatestAnswer().Note; note != "" {
-		result.Text += trace.NoteHeading + note
+	if last := a.state.LatestAnswer(); last.Note != "" && !last.Question.IsAgents() {
+		result.Text += trace.NoteHeading + last.Note
 	}
 	if len(result.Images) > 0 && a.isBlind() {
 		// In the history, it would fail every later request.

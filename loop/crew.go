@@ -36,7 +36,8 @@ func (r *Run) rejoin(scope string) (drop func()) {
 
 // aside lets others go on during a wait, which must not touch the run.
 func (r *Run) aside(wait func() error) error {
-	defer r.rejoin(r.active)
+	scope := r.active
+	defer func() { r.rejoin(scope) }()
 	r.baton.Unlock()
 	return wait()
 }

@@ -62,7 +62,7 @@ func (a *agent) childOf(name string, index int) part {
 // it reaches changes a file, runs a program, asks a person, or takes its replies from a script, which has one order.
 func (a *agent) isOnlyReader(call adapters.Call) bool {
 	e, err := a.errandOf(call)
-	if !a.delegates(call) || err != nil {
+	if !a.delegates(call) || err != nil || a.isHooked() {
 		return false
 	}
 	child := a.childOf(e.Agent, 0)
@@ -166,10 +166,7 @@ func (r *Run) runChild(ctx context.Context, p part, prompt string) (trace.Result
 
 // serve is a sub-agent's work. Its own failure, or limit, is for its caller to hear of, and any other ends that too.
 func (a *agent) serve(ctx context.Context, prompt string) error {
-	left, err := a.work(ctx, func() error {
-		a.begin(a.systemPrompt(), &adapters.Message{Text: prompt})
-		return nil
-	})
+	left, err := a.work(ctx, func() error { return a.start(&adapters.Message{Text: prompt}) })
 	const failed = "Error: the agent did not finish, and any changes that it made remain: "
 	returned, end := new(trace.Returned), new(ending)
 	switch err = causeOf(ctx, err); {

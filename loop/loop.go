@@ -84,14 +84,14 @@ func (r *Run) Drive(ctx context.Context) (*trace.State, error) {
 		was.followUps = was.followUps[1:]
 		err = r.walk(ctx)
 	}
-	r.emit(r.endingOf(ctx, err))
+	r.end(ctx, r.endingOf(ctx, err))
 	return &r.state, r.store(false)
 }
 
 // prepare readies the world, unless the task is to be skipped.
 func (r *Run) prepare(ctx context.Context) (err error) {
 	defer contain(&err)
-	hooks := Hooks{State: &r.state, Report: r.setback, Approve: r.approve, Intend: r.intend, Queue: r.queue, Env: r.variablesOf}
+	hooks := Hooks{State: &r.state, Report: r.setback, Approve: r.approve, Ask: r.askForAgent, Intend: r.intend, Queue: r.queue, Env: r.variablesOf}
 	if r.Recording != nil {
 		r.Recording.index(r)
 		hooks.Approve, hooks.Intend = r.Recording.Approve, func() error { return errReplayed }
@@ -109,10 +109,16 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	}
 	r.emitWith(&r.world.Prepared, r.world.Baseline)
 	if r.world.Baseline = nil; late {
-		return r.admit(ctx)
+		err = r.admit(ctx)
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	return r.tellHooks(ctx, plan.OnStart, hookInput{})
 }
+
+// State returns the run so far, for [Run.Observe] to look at.
+func (r *Run) State() *trace.State { return &r.state }
 
 // walk follows the graph from wherever the run stands, and returns nil if it ends in success.
 func (r *Run) walk(ctx context.Context) (err error) {

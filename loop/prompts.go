@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hrun/eval/plan"
 	"hrun/policy"
 	"hrun/trace"
 )
@@ -36,6 +37,9 @@ var reminders = []string{misprintReminder, finishReminder, answerReminder}
 func (a *agent) systemPrompt() string {
 	p, agent := a.Plan, a.spec
 	lines := []string{"You work unattended on the files of a workspace, through tools. Paths are relative to it. A denied call stays denied: find another way."}
+	if p.Outsiders[a.provider] != nil {
+		lines = []string{"You work unattended on the files of your working folder. A change that the rules do not allow is undone."}
+	}
 	if rules := describeRules(slices.Concat(p.Policy, a.narrow)); rules != "" && len(rules) <= maxRulesBytes {
 		lines = append(lines, rules)
 	}
@@ -50,8 +54,16 @@ func (a *agent) systemPrompt() string {
 	} else {
 		lines = append(lines, "When the task is done, reply with your answer and call no tool.")
 	}
-	if agent.System != "" {
-		lines = append(lines, "", agent.System)
+	if a.has(plan.SkillTool) {
+		lines = append(lines, "", "Where one of these skills fits your work, load it first with the skill tool:")
+		for _, skill := range p.Skills {
+			lines = append(lines, skill.Name+": "+skill.Description)
+		}
+	}
+	for _, text := range []string{p.Instructions, agent.System} {
+		if text != "" {
+			lines = append(lines, "", text)
+		}
 	}
 	return strings.Join(lines, "\n")
 }

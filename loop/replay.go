@@ -40,6 +40,8 @@ type Recording struct {
 	// changes are by step and call.
 	changes map[[2]int][]patch.Change
 	visits  map[place]*recordedVisit
+	// stints holds all that followed each message to an agent, for an outside one.
+	stints map[place][]trace.Body
 	// followUps are those that are yet to be said.
 	followUps []followUp
 }
@@ -78,9 +80,18 @@ func (r *Recording) index(replay *Run) {
 	r.replay, r.replies, r.usage, r.openings = replay, map[string][]*trace.Step{}, map[int]adapters.Usage{}, map[place]*adapters.Message{}
 	r.changes, r.visits = map[[2]int][]patch.Change{}, map[place]*recordedVisit{}
 	spent, entries, visit := map[string]adapters.Usage{}, map[string]int{}, new(recordedVisit)
+	r.stints = map[place][]trace.Body{}
 	var call [2]int
+	var stint place
 	steps, ended := 0, false
 	for i, e := range r.Events {
+		if _, said := e.Body.(*trace.Said); said && !strings.Contains(e.Scope, "/") {
+			stint = place{e.Scope, len(r.replies[e.Scope])}
+		} else if _, entered := e.Body.(*trace.NodeEntered); entered {
+			stint = place{}
+		} else if e.Scope == stint.scope && len(replay.Plan.Outsiders) > 0 {
+			r.stints[stint] = append(r.stints[stint], e.Body)
+		}
 		switch b := e.Body.(type) {
 		case *trace.Said:
 			if before, ok := r.Events[i-1].Body.(*trace.Said); ok && before.Cause == trace.CauseSystem {

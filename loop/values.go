@@ -94,17 +94,14 @@ func (r *Run) renderWith(hide func(string) string, what, text string, late *plan
 	return text, err
 }
 
-// maxVariableBytes is below the longest variable that Linux takes.
-const maxVariableBytes = 120 << 10
-
 // variablesOf returns a program's own, which may hold secrets.
 func (r *Run) variablesOf(p *plan.Program) (_ map[string]string, err error) {
 	env := maps.Clone(p.Env)
 	for name, late := range p.LateEnv {
 		if env[name], err = r.renderWith(func(text string) string { return text }, "the variable "+name, "", late); err != nil {
 			return nil, err
-		} else if len(env[name]) > maxVariableBytes || strings.ContainsRune(env[name], 0) {
-			return nil, fmt.Errorf("the variable %s came out longer than %d KiB, or with a zero byte, and no program can be given that", name, maxVariableBytes>>10)
+		} else if err := eval.Passable(env[name]); err != nil {
+			return nil, fmt.Errorf("the variable %s %w", name, err)
 		}
 	}
 	return env, nil

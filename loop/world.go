@@ -36,7 +36,23 @@ type Tools interface {
 	Release(w trace.Waiting, granted bool) trace.Result
 	// Feed is Call for one that is not to run, but to do what it once did.
 	Feed(offered []string, call adapters.Call, was trace.Result, changes []patch.Change) (trace.Result, error)
+	// Redo makes recorded changes, if the rules permit them.
+	Redo([]patch.Change) error
 }
+
+// Servers are the MCP servers of a plan.
+type Servers interface {
+	// Offer reaches one, unless it has, and from then on [World.Tools] has its tools. It returns their
+	// names. If it is given those, it reaches nothing, and the tools can only be fed.
+	Offer(ctx context.Context, server string, recorded []string) ([]string, error)
+	// Err tells of one that has died.
+	Err() error
+}
+
+// Outsider has an outside agent work on a prompt, under some rules beside the task's, and returns its last reply and
+// the end of its program. It tells of each call once that has its result, and is stopped if did returns an error.
+// Whatever the error, a Ran means that its changes have been audited; a [*trace.Waiting] holds them.
+type Outsider func(ctx context.Context, provider string, narrow []policy.List, prompt *adapters.Message, did func(*adapters.Reply, trace.Result) error) (*adapters.Reply, *trace.Ran, error)
 
 // Workspace is the files that a run works on.
 type Workspace interface {
@@ -73,6 +89,8 @@ type Programs interface {
 	// it has one, with an input. What that writes is undone.
 	// It sees no more than an agent whom some rules bind beside the task's.
 	Check(ctx context.Context, c *plan.Check, narrow []policy.List, input []byte) (*trace.Ran, check.Files, error)
+	// Hook runs one that can only read the workspace, with an input.
+	Hook(ctx context.Context, name string, program *plan.Program, input []byte) (*trace.Ran, error)
 	// Files are the workspace's as they stand.
 	Files(ctx context.Context) check.Files
 	// Resume gives the agent back its scratch files, which checks may have put aside.
@@ -88,8 +106,12 @@ type World struct {
 	Models map[string]*retry.Chain
 	Open   func(ctx context.Context, provider string) (*retry.Chain, error)
 	// Tools returns those of an agent whom some rules bind beside the task's.
-	Tools     func(narrow []policy.List) (Tools, error)
-	Programs  Programs
+	Tools    func(narrow []policy.List) (Tools, error)
+	Programs Programs
+	Servers  Servers
+	Outsider Outsider
+	// Notes returns what earlier runs have remembered, for the end of a prompt.
+	Notes     func() (string, error)
 	Workspace Workspace
 	Prepared  trace.Prepared
 	// Baseline holds the contents that Prepared names.
@@ -107,6 +129,8 @@ type Hooks struct {
 	Report func(provider string, s retry.Setback)
 	// Approve answers a question, or returns a [*trace.Waiting].
 	Approve func(context.Context, trace.Question) (granted bool, err error)
+	// Ask puts a question of the agent's own, and returns what that is told, or a [*trace.Waiting].
+	Ask func(ctx context.Context, question string) (string, error)
 	// Intend must succeed before a call first acts outside the run.
 	Intend func() error
 	// Queue waits for what other runs hold, with the run's clock stopped.

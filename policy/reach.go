@@ -5,13 +5,16 @@ import (
 	"strings"
 )
 
-// Permits reports whether some write or exec request would not be denied. A
+// Permits reports whether some write, exec or net request would not be denied. A
 // tool that could only be refused is not offered, since models loop on it.
 //
 // It tries examples of each granting pattern. Their wildcards are filled with a
 // character that no pattern holds, so a rule that denies them all denies what
 // the pattern stands for. Where it cannot tell, the answer is yes.
 func (s *Set) Permits(action Action) bool {
+	if action == Net {
+		return s.Grants(Net)
+	}
 	var grants []form
 	for _, l := range s.lists[action] {
 		for _, r := range l.rules {

@@ -17,8 +17,8 @@ import (
 	"hrun/trace"
 )
 
-// maxPaths is how many of the paths that a call touches its result lists.
-const maxPaths = 20
+// MaxPaths is how many of the paths that a call touches its result lists.
+const MaxPaths = 20
 
 // Access is one call's way through the gate. It is the call's [Files], and for a
 // tool that starts programs also answers for those.
@@ -38,11 +38,7 @@ type Access struct {
 
 // View returns the files as the agent may see them, for a reader that is no
 // tool and has nobody to ask.
-func (g *Gate) View(ctx context.Context) Files {
-	quiet := *g
-	quiet.Approver = func(context.Context, trace.Question) (bool, error) { return false, nil }
-	return &Access{gate: &quiet, ctx: ctx}
-}
+func (g *Gate) View(ctx context.Context) Files { return &Access{gate: g.Unattended(), ctx: ctx} }
 
 // For returns the way through the gate for a program that the task declares,
 // which has rules of its own. Unless it is to run once, what it does outside the run is not noted.
@@ -52,6 +48,13 @@ func (g *Gate) For(ctx context.Context, name string, rules *policy.Set, once boo
 		own.Intend = nil
 	}
 	return &Access{gate: &own, ctx: ctx, call: adapters.Call{Name: name}}
+}
+
+// Unattended returns the gate for a program that nobody can be asked about: every answer is no.
+func (g *Gate) Unattended() *Gate {
+	quiet := *g
+	quiet.Approver = func(context.Context, trace.Question) (bool, error) { return false, nil }
+	return &quiet
 }
 
 // HandOut lets the agent read a file of hrun's own, by a full path. No call may
@@ -64,7 +67,7 @@ func (g *Gate) HandOut(name, hostPath string) {
 }
 
 func (a *Access) touch(name string) {
-	if len(a.paths) < maxPaths && !slices.Contains(a.paths, name) {
+	if len(a.paths) < MaxPaths && !slices.Contains(a.paths, name) {
 		a.paths = append(a.paths, name)
 	}
 }
@@ -226,6 +229,9 @@ func (a *Access) List(dir string) (entries []Entry, withheld int, err error) {
 
 // Hides reports whether a file that the workspace may hold is kept from the call's agent.
 func (a *Access) Hides(name string) bool { return a.gate.hidden(name) }
+
+// IsVeiled reports whether any may be.
+func (a *Access) IsVeiled() bool { return a.gate.hides }
 
 // Veil is [Gate.Veil] for the call's programs.
 func (a *Access) Veil() (unveil func() (displaced []string, err error), err error) {

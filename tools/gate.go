@@ -37,8 +37,9 @@ type Gate struct {
 	handouts map[string]string
 	// wide is the task's policy, where Policy has more rules. The workspace then holds files that may not be read.
 	wide *policy.Set
-	// hides is set if those rules are on reading.
-	hides bool
+	// narrow are those rules, and hides is set if any is on reading.
+	narrow []policy.List
+	hides  bool
 }
 
 // Narrowed returns the gate of an agent whom some rules bind beside the task's, which are given too.
@@ -54,7 +55,7 @@ func (g *Gate) Narrowed(task, more []policy.List) (*Gate, error) {
 		g.handouts = map[string]string{}
 	}
 	own := *g
-	own.Policy, own.wide, own.Tools = rules, g.Policy, slices.Clone(g.Tools)
+	own.Policy, own.wide, own.narrow, own.Tools = rules, g.Policy, more, slices.Clone(g.Tools)
 	own.hides = slices.ContainsFunc(more, func(l policy.List) bool { return l.Action == policy.Read })
 	for i, t := range own.Tools {
 		if t.Useless == "" && (own.Refuses(t.Name) || t.Needs != "" && !rules.Permits(t.Needs)) {
@@ -103,8 +104,10 @@ func (g *Gate) find(name string) *Tool {
 func (g *Gate) Specs(names []string) []adapters.ToolSpec {
 	var specs []adapters.ToolSpec
 	for _, name := range names {
-		if t := g.find(name); t != nil && t.Useless == "" {
-			specs = append(specs, t.Spec())
+		for i := range g.Tools {
+			if t := &g.Tools[i]; t.Useless == "" && plan.Offered([]string{name}, t.Name) {
+				specs = append(specs, t.Spec())
+			}
 		}
 	}
 	return specs
@@ -120,7 +123,7 @@ func (g *Gate) Concurrent(name string) bool {
 // StartsPrograms reports whether a tool's calls do.
 func (g *Gate) StartsPrograms(name string) bool {
 	t := g.find(name)
-	return t != nil && t.Needs == policy.Exec
+	return t != nil && t.Programs
 }
 
 // Fault is an error of the machine or the sandbox, which no agent can mend.
@@ -190,7 +193,7 @@ func (a *Access) admit(offered []string) (*Tool, error) {
 	if d := g.Policy.Decide(use); d.Effect == policy.Deny {
 		return nil, &Denial{use, d}
 	}
-	if !slices.Contains(offered, name) || t.Useless != "" {
+	if !plan.Offered(offered, name) || t.Useless != "" {
 		why := cmp.Or(t.Useless, "this task does not offer it")
 		if t.Needs != "" && !g.Policy.Permits(t.Needs) {
 			why = "the rules allow no " + string(t.Needs) + " at all"
@@ -200,7 +203,21 @@ func (a *Access) admit(offered []string) (*Tool, error) {
 	if a.call.Malformed != "" {
 		return nil, fmt.Errorf("the arguments are not a JSON object, so the call did not run. They began: %.200s", a.call.Malformed)
 	}
-	return t, a.Authorize(func() string { return string(a.call.Args) }, use)
+	if t.Guard != nil {
+		if err := t.Guard(a.ctx, a.call.Args); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.Authorize(func() string { return string(a.call.Args) }, use); err != nil || t.Rules == nil {
+		return t, err
+	}
+	rules, err := t.Rules(g.narrow)
+	if err != nil {
+		return nil, &Fault{err}
+	}
+	a.gate = new(*g)
+	a.gate.Policy = rules
+	return t, nil
 }
 
 func (a *Access) run(offered []string) (_ Result, err error) {
@@ -211,7 +228,7 @@ func (a *Access) run(offered []string) (_ Result, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("hrun has a fault in the %s tool: %v", t.Name, fault)
-			if t.Needs == policy.Exec {
+			if t.Programs {
 				err = &Fault{err} // The workspace may not have been audited.
 			}
 		}

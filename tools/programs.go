@@ -18,8 +18,8 @@ import (
 func (a *Access) Policy() *policy.Set { return a.gate.Policy }
 
 // Connect decides on a host, and notes the decision. private says that its name
-// leads to this machine or its own network.
-func (a *Access) Connect(target string, private bool) error {
+// leads to this machine or its own network. A person who is asked sees the preview.
+func (a *Access) Connect(target string, private bool, preview string) error {
 	req := policy.Request{Action: policy.Net, Target: target}
 	d := a.gate.Policy.Decide(req)
 	if private {
@@ -27,7 +27,7 @@ func (a *Access) Connect(target string, private bool) error {
 	}
 	var err error = &Denial{req, d}
 	if d.Effect != policy.Deny {
-		err = a.Authorize(func() string { return "" }, req)
+		err = a.Authorize(func() string { return preview }, req)
 	}
 	if err == nil {
 		err = a.Intend()

@@ -69,11 +69,20 @@ func (a *Access) redo(offered []string, was trace.Result, changes []patch.Change
 			did = append(did, policy.Request{Action: policy.Net, Target: c.Target})
 		}
 	}
-	for _, c := range changes {
-		did = append(did, policy.Request{Action: policy.Write, Target: c.Path})
-	}
 	if t.Needs == policy.Write && was.Status == trace.StatusOK {
 		did = append(did, requestsFor(policy.Write, was.Paths)...)
+	}
+	return a.repeat(did, changes)
+}
+
+// Redo makes recorded changes, if the rules permit them.
+func (g *Gate) Redo(changes []patch.Change) error {
+	return (&Access{gate: g, ctx: context.Background()}).repeat(nil, changes)
+}
+
+func (a *Access) repeat(did []policy.Request, changes []patch.Change) error {
+	for _, c := range changes {
+		did = append(did, policy.Request{Action: policy.Write, Target: c.Path})
 	}
 	for _, req := range did {
 		if err := a.Authorize(func() string { return "" }, req); err != nil {

@@ -29,8 +29,16 @@ type Tool struct {
 	Needs policy.Action
 	// Useless, if set, says why the tool can do nothing in this run. It is then not offered.
 	Useless string
+	// Programs is set if its calls start any.
+	Programs bool
+	// Guard, if set, may refuse a call before anyone is asked about it.
+	Guard func(ctx context.Context, args json.RawMessage) error
+	// Rules, if set, returns those that bind a call in place of its agent's, given the ones that narrow that agent.
+	Rules func(narrow []policy.List) (*policy.Set, error)
 
 	params []param
+	// schema stands in for params.
+	schema json.RawMessage
 	run    func(ctx context.Context, access *Access, args json.RawMessage) (Result, error)
 }
 
@@ -65,7 +73,16 @@ func NewCommand[A any](t Tool, run func(ctx context.Context, access *Access, arg
 	return t
 }
 
+// NewRaw is [NewCommand] for a tool that brings its own JSON Schema, and holds its arguments to that itself.
+func NewRaw(t Tool, schema json.RawMessage, run func(ctx context.Context, access *Access, args json.RawMessage) (Result, error)) Tool {
+	t.schema, t.run = schema, run
+	return t
+}
+
 // Spec is the tool as a model is told of it.
 func (t Tool) Spec() adapters.ToolSpec {
-	return adapters.ToolSpec{Name: t.Name, Description: t.Description, Schema: schemaOf(t.params)}
+	if t.schema == nil {
+		t.schema = schemaOf(t.params)
+	}
+	return adapters.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema}
 }

@@ -107,6 +107,12 @@ const GateAction policy.Action = "pass"
 // IsGate reports whether a gate asks, and not a rule.
 func (q Question) IsGate() bool { return q.Requests[0].Action == GateAction }
 
+// AnswerAction is that of the one request in a question of the agent's own, which is its Preview.
+const AnswerAction policy.Action = "answer"
+
+// IsAgents reports whether the agent asks.
+func (q Question) IsAgents() bool { return len(q.Requests) > 0 && q.Requests[0].Action == AnswerAction }
+
 // Approval is the answer to a question.
 type Approval struct {
 	Requests []policy.Request `json:"requests"`
@@ -130,6 +136,8 @@ type Waiting struct {
 func (w *Waiting) Error() string {
 	if w.Question.IsGate() {
 		return w.Question.Requests[0].Target + " needs approval"
+	} else if w.Question.IsAgents() {
+		return "the agent has a question"
 	}
 	return w.Question.Requests[0].String() + " needs approval (" + w.Question.Rule + ")"
 }

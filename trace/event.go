@@ -51,7 +51,7 @@ func NewBody(kind Kind) (Body, error) {
 		new(Started), new(Prepared), new(Waiting), new(Commit), new(Landed), new(Ended), new(CallStarted), new(Ran),
 		new(Lost), new(Setback), new(Learned), new(Masked), new(Summarized),
 		new(Resumed), new(Answered), new(Reaching), new(Requested), new(Staged), new(Queued),
-		new(Delegated), new(Returned), new(Critiqued), new(Voted), new(Rewound),
+		new(Delegated), new(Returned), new(Critiqued), new(Voted), new(Rewound), new(Hooked), new(Listed),
 	} {
 		if b.Kind() == kind {
 			return b, nil

@@ -36,12 +36,19 @@ func Mask(body Body, m *mask.Masker) {
 		}
 		b.Message = &message
 	case *CallEnded:
+		texts(&b.Tool)
 		maskResult(&b.Result, m)
 	case *Ran:
 		if texts(&b.Output, &b.Unrunnable, &b.Stopped, &b.Undone); b.Exit != nil {
 			texts(&b.Exit.Stdout, &b.Exit.Stderr)
 		}
 		maskResult(&Result{Net: b.Net, Approvals: b.Approvals}, m)
+	case *Hooked:
+		Mask(&b.Ran, m)
+	case *Listed:
+		for i := range b.Tools {
+			texts(&b.Tools[i])
+		}
 	case *Answered:
 		texts(&b.Note)
 	case *Requested:

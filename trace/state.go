@@ -57,6 +57,10 @@ type State struct {
 	Answers   []Answer
 	Approvals []Approval
 
+	// Hooked holds how each hook has fared, and Listed the tools of each server that has been reached.
+	Hooked map[Occasion]*Ran
+	Listed map[string][]string
+
 	Usage adapters.Usage
 	// Charged is what counts against the token limit.
 	Charged int
@@ -105,6 +109,11 @@ func (s *State) Apply(e Event) {
 		s.Run, s.Began, s.Started, s.Attempt = e.Run, e.Time, *b, 1
 		s.Taken, s.Stages, s.Marks, s.shares = map[string]int{}, map[string]*Stage{}, map[string]Mark{}, map[string]Share{}
 		s.Talks, s.Learned, s.Fallbacks, s.Replies = map[string]*Talk{}, map[string]Learned{}, map[string]string{}, map[string]int{}
+		s.Hooked, s.Listed = map[Occasion]*Ran{}, map[string][]string{}
+	case *Hooked:
+		s.Hooked[b.Occasion] = &b.Ran
+	case *Listed:
+		s.Listed[b.Server] = b.Tools
 	case *Resumed:
 		s.applyResumed(b, e.Time)
 	case *Prepared:

@@ -125,7 +125,7 @@ func TestRecordedResponses(t *testing.T) {
 
 func TestEveryTypeKeepsItsUsualKeyFromAnotherEndpoint(t *testing.T) {
 	for _, typ := range providers.Types() {
-		if typ.Name == "scripted" {
+		if typ.Name == "scripted" || typ.Outside {
 			continue
 		}
 		server := adaptertest.Serve(t, refuse("no"))

@@ -50,6 +50,10 @@ func rows() []row {
 	return []row{
 		{adapters.Type{Name: "scripted", Fields: []string{"turns", "price", "fallback"}, Required: []string{"turns"}},
 			func(cfg adapters.Config, _ string) (adapters.Model, error) { return scripted.New(cfg.Turns), nil }},
+		{adapters.Type{Name: "acp", Outside: true, Fields: []string{"command", "script", "dir", "timeout", "env"}},
+			func(adapters.Config, string) (adapters.Model, error) {
+				return nil, adapters.Errorf(adapters.BadRequest, "an acp provider is a program, and no model")
+			}},
 		{server("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", everyEffort, responses.ReservedBody()),
 			func(cfg adapters.Config, key string) (adapters.Model, error) { return responses.New(cfg, key) }},
 		{server("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "none low medium high xhigh max", anthropic.ReservedBody()),

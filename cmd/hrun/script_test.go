@@ -18,7 +18,9 @@ import (
 	"hrun/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"hrun": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"hrun": main, "mcp-desk": serveDesk, "acp-double": playDouble})
+}
 
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands they have:
 //

@@ -47,6 +47,9 @@ type Scope struct {
 	Program bool
 	// Turn is set for a critic, which sees a reply.
 	Turn bool
+	// Arg is the type of a tool's arguments. Alone is set where the expression sees nothing of the run but those.
+	Arg   cty.Type
+	Alone bool
 	// Stages and Tasks are object types, with a field for each stage and each dependency.
 	Stages, Tasks cty.Type
 	// Roots holds an object type for each root such as "var".
@@ -205,6 +208,10 @@ func nameFault(n *ast.IdentifierNode, called bool, scope Scope, env types.Map) *
 		return &Fault{spanOf(n), summary, fmt.Sprintf(format, args...)}
 	}
 	switch name := n.Value; {
+	case scope.Alone && name != "arg" && Reserved(name):
+		return fault("Not known here", "A tool's require sees arg, var and local, and nothing of the run. For more there are critics and hooks.")
+	case name == "arg" && !scope.Alone:
+		return fault("No arguments", "arg is for a tool's require. The agent's calls are in calls.")
 	case name == "output" && scope.Output == cty.NilType:
 		return fault("No output to check", "The task has no output block. Add one, or check answer, which is the agent's last reply.")
 	case name == "result" && !scope.Program:

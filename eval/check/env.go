@@ -35,6 +35,7 @@ var facts = []fact{
 	{"turn", func(Scope) types.Type {
 		return types.Map{"text": types.String, "calls": types.Array(types.Map{"tool": types.String, "args": types.Map{types.Extra: types.Any}})}
 	}, func(f *Facts) (any, error) { return object{"text": f.Turn.Text, "calls": callList(f.Turn.Calls)}, nil }},
+	{"arg", func(s Scope) types.Type { return typeOf(s.Arg) }, func(f *Facts) (any, error) { return fromJSON(f.Arg) }},
 	{"stage", func(s Scope) types.Type { return typeOf(s.Stages) }, func(f *Facts) (any, error) { return fromJSON(f.Stages()) }},
 	{"task", func(s Scope) types.Type { return typeOf(s.Tasks) }, func(f *Facts) (any, error) { return fromJSON(f.Tasks) }},
 	{"git", func(Scope) types.Type {

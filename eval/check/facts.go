@@ -30,8 +30,9 @@ type Facts struct {
 	Calls []Call
 	Git   func() (Git, error)
 	Files Files
-	// Turn is the reply that a critic looks at.
+	// Turn is the reply that a critic looks at, and Arg the arguments that a tool is called with.
 	Turn Turn
+	Arg  json.RawMessage
 	// Stages, which is called only if the expression uses it, and Tasks give a JSON object each.
 	Stages func() json.RawMessage
 	Tasks  json.RawMessage

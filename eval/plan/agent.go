@@ -25,7 +25,7 @@ type Agent struct {
 	Prompt     string    `json:"prompt"`
 	LatePrompt *Template `json:"late_prompt,omitempty"`
 	// Tools are the names to offer, in a stable order, without those that could
-	// only be refused. The loop adds give_up, and finish if there is an Output.
+	// only be refused. [ServerTools] may be among them. The loop adds give_up, and finish if there is an Output.
 	Tools []string `json:"tools"`
 	// Inherits is set for a sub-agent that gets only those of them that its caller has.
 	Inherits bool         `json:"inherits,omitempty"`
@@ -44,7 +44,7 @@ type Agent struct {
 }
 
 // Offers reports whether the agent gets a tool.
-func (a *Agent) Offers(tool string) bool { return slices.Contains(a.Tools, tool) }
+func (a *Agent) Offers(tool string) bool { return Offered(a.Tools, tool) }
 
 // Providers returns those that the agent names: for itself, its retries, its user and its critics.
 func (a *Agent) Providers() []string {

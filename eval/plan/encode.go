@@ -23,6 +23,11 @@ func (p *Plan) Encode(masker *mask.Masker) ([]byte, error) {
 		provider.BaseURL = WithoutCredentials(provider.BaseURL)
 		redacted.Providers[name] = provider
 	}
+	redacted.Servers = maps.Clone(p.Servers)
+	for name, server := range redacted.Servers {
+		redacted.Servers[name] = new(*server)
+		redacted.Servers[name].URL = WithoutCredentials(server.URL)
+	}
 	redacted.Workspace.Repo = WithoutCredentials(p.Workspace.Repo)
 	data, err := json.Marshal(&redacted)
 	return masker.JSON(data), err

@@ -15,6 +15,7 @@ func (p *Plan) Essence(masker *mask.Masker) ([]byte, error) {
 	bare := Plan{
 		Providers: maps.Clone(p.Providers), Policy: unplaced(p.Policy), Workspace: p.Workspace, Limits: p.Limits, Commit: p.Commit,
 		Nodes: slices.Clone(p.Nodes), Edges: p.Edges, Agents: maps.Clone(p.Agents), When: p.When, Result: p.Result,
+		Tools: maps.Clone(p.Tools), Servers: maps.Clone(p.Servers), Outsiders: maps.Clone(p.Outsiders), Hooks: slices.Clone(p.Hooks), Instructions: p.Instructions, Skills: p.Skills,
 	}
 	bare.Workspace.Operators = false
 	for name, provider := range bare.Providers {
@@ -28,6 +29,20 @@ func (p *Plan) Essence(masker *mask.Masker) ([]byte, error) {
 	}
 	for name, agent := range bare.Agents {
 		bare.Agents[name] = agent.unplaced()
+	}
+	for name, tool := range p.Tools {
+		bare.Tools[name] = new(*tool)
+		bare.Tools[name].Pos, bare.Tools[name].Program = policy.Pos{}, tool.Program.unplaced()
+	}
+	for name, server := range p.Servers {
+		bare.Servers[name] = new(*server)
+		bare.Servers[name].Pos, bare.Servers[name].Program = policy.Pos{}, server.Program.unplaced()
+	}
+	for name, program := range p.Outsiders {
+		bare.Outsiders[name] = program.unplaced()
+	}
+	for i, hook := range p.Hooks {
+		bare.Hooks[i].Pos, bare.Hooks[i].Program = policy.Pos{}, hook.Program.unplaced()
 	}
 	data, err := bare.Encode(masker)
 	if p.Given != nil {

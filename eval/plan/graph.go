@@ -267,7 +267,7 @@ func (p *Plan) Checks(stage string) bool {
 // HasSetups reports whether programs run before the agent.
 func (p *Plan) HasSetups() bool { return len(p.Nodes) > 0 && p.Nodes[0].IsSetup() }
 
-// Programs returns those that the plan declares.
+// Programs returns those that the plan declares, in no fixed order.
 func (p *Plan) Programs() []*Program {
 	var programs []*Program
 	for _, n := range p.Nodes {
@@ -279,6 +279,20 @@ func (p *Plan) Programs() []*Program {
 		if c.Program != nil {
 			programs = append(programs, c.Program)
 		}
+	}
+	for _, hook := range p.Hooks {
+		programs = append(programs, hook.Program)
+	}
+	for _, tool := range p.Tools {
+		programs = append(programs, tool.Program)
+	}
+	for _, server := range p.Servers {
+		if server.Program != nil {
+			programs = append(programs, server.Program)
+		}
+	}
+	for _, program := range p.Outsiders {
+		programs = append(programs, program)
 	}
 	return programs
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +67,14 @@ type Plan struct {
 	Result string `json:"result,omitempty"`
 	// Agents holds the sub-agents that can be reached, by name.
 	Agents map[string]*Agent `json:"agents,omitempty"`
+	// These hold, by name, the declared tools and servers that some agent gets, and the programs of the providers that are outside agents.
+	Tools     map[string]*Tool    `json:"tools,omitempty"`
+	Servers   map[string]*Server  `json:"servers,omitempty"`
+	Outsiders map[string]*Program `json:"outsiders,omitempty"`
+	Hooks     []Hook              `json:"hooks,omitempty"`
+	// Instructions and Skills are for every agent.
+	Instructions string  `json:"instructions,omitempty"`
+	Skills       []Skill `json:"skills,omitempty"`
 
 	// Secrets are the values to mask in all that a run stores, shows or sends.
 	Secrets []string `json:"-"`
@@ -75,7 +84,7 @@ type Plan struct {
 	Source *Source `json:"-"`
 }
 
-// Keys names the variables that hold the keys of the plan's providers, and the usual
+// Keys names the variables that hold the keys of the plan's providers and servers, and the usual
 // ones of every type.
 func (p *Plan) Keys(types []adapters.Type) []string {
 	names := make([]string, 0, len(types)+len(p.Providers))
@@ -84,6 +93,9 @@ func (p *Plan) Keys(types []adapters.Type) []string {
 	}
 	for _, provider := range p.Providers {
 		names = append(names, provider.APIKeyEnv)
+	}
+	for _, server := range p.Servers {
+		names = append(names, server.TokenEnv)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
@@ -124,20 +136,29 @@ type Program struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// LateEnv holds those of its variables that use run-time values.
 	LateEnv map[string]*Template `json:"late_env,omitempty"`
+	// LateCommand is the same for a tool's arguments, by their index.
+	LateCommand map[string]*Template `json:"late_command,omitempty"`
 	// Allow holds its own grants.
 	Allow []policy.List `json:"allow,omitempty"`
 }
 
 // Rules returns all that bind a program of the plan: the task's rules on files,
-// those that a ceiling imposes, and its own grants. A nil program has none.
+// those that a ceiling imposes, and its own grants. A nil program has none. All of the task's bind an outside agent.
 func (p *Plan) Rules(program *Program) []policy.List {
 	binding := slices.DeleteFunc(slices.Clone(p.Policy), func(l policy.List) bool {
 		return !l.Imposed && l.Action != policy.Read && l.Action != policy.Write && l.Action != policy.Protected
 	})
 	if program == nil {
 		return binding
+	} else if p.IsOutsider(program) {
+		binding = slices.Clone(p.Policy)
 	}
 	return append(binding, program.Allow...)
+}
+
+// IsOutsider reports whether a program is an outside agent.
+func (p *Plan) IsOutsider(program *Program) bool {
+	return len(p.Outsiders) > 0 && slices.Contains(slices.Collect(maps.Values(p.Outsiders)), program)
 }
 
 // Commit is the identity under which a run commits.
@@ -187,6 +208,8 @@ type Template struct {
 	// Known holds the parts that were evaluated with the file, in cty's JSON with their types.
 	// Source has their keys in their place.
 	Known map[string]json.RawMessage `json:"known,omitempty"`
+	// Prefix is the text with which a tool's argument certainly starts.
+	Prefix string `json:"prefix,omitempty"`
 	// Uses are the run-time values that it names, such as "diff" and "stage.plan".
 	Uses []string `json:"uses,omitempty"`
 }

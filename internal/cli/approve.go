@@ -14,7 +14,7 @@ import (
 	"hrun/trace"
 )
 
-// approver returns who answers ask rules and gates: the flag, else a person at the
+// approver returns who answers ask rules, gates and agents: the flag, else a person at the
 // terminal, else nobody.
 func (a *app) approver(flag string) (loop.Approver, error) {
 	switch {
@@ -45,7 +45,11 @@ func (a *app) approver(flag string) (loop.Approver, error) {
 		}
 	}
 	return func(ctx context.Context, q trace.Question) (answer trace.Answered, err error) {
-		a.errs.Question(q)
+		if a.errs.Question(q); q.IsAgents() {
+			answer.Note, err = ask(ctx, "Your answer, or nothing to decline: ")
+			answer.Granted = answer.Note != ""
+			return answer, err
+		}
 		line, err := ask(ctx, map[bool]string{false: "Allow it? [y/N] ", true: "Approve it? [y/N] "}[q.IsGate()])
 		if answer.Granted = strings.EqualFold(line, "y") || strings.EqualFold(line, "yes"); err == nil && q.IsGate() {
 			answer.Note, err = ask(ctx, "A note, if you like: ")

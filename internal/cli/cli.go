@@ -124,7 +124,7 @@ func Main(args []string) int {
 	root.PersistentFlags().StringVar(&a.config.DB, "db", "", "keep traces in this `file` (default traces.db in HRUN_HOME)")
 	root.AddCommand(a.validateCommand(), a.planCommand(), a.runCommand(),
 		a.resumeCommand(), a.answerCommand("approve", "Allow what a run waits for, and go on with it", true), a.answerCommand("reject", "Refuse what a run waits for, and go on with it", false),
-		a.cancelCommand(), a.replayCommand(), a.gcCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(),
+		a.cancelCommand(), a.replayCommand(), a.gcCommand(), a.notesCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(),
 		a.reportCommand(), a.compareCommand(), a.exportCommand(), a.importCommand(), a.pushCommand(), a.policyCommand(), a.doctorCommand(), a.modelsCommand())
 
 	err := root.ExecuteContext(context.Background())
@@ -160,6 +160,10 @@ func (a *app) withHarness(do func(*hrun.Harness) error) error {
 		return fault(err)
 	}
 	err = do(h)
+	// The trace has all that the spans would have told.
+	if lost := h.StopTelemetry(); lost != nil {
+		a.errs.Note("Telemetry: %v.", lost)
+	}
 	if closeErr := h.Close(); err == nil {
 		return fault(closeErr)
 	}

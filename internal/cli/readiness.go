@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func (a *app) examineProviders(cmd *cobra.Command, l *loader, paths []string) ([
 			cfg := p.Providers[name]
 			cfg.Turns = nil // Each task may have its own, and they decide nothing here.
 			identity, err := json.Marshal(cfg)
+			if program := p.Outsiders[name]; program != nil {
+				identity = []byte(program.CommandLine())
+			}
 			if err != nil {
 				return nil, fault(err)
 			}
@@ -45,7 +49,11 @@ func (a *app) examineProviders(cmd *cobra.Command, l *loader, paths []string) ([
 			}
 			seen[string(identity)] = true
 			probes = append(probes, func() display.Provider {
-				found := examineProvider(cmd.Context(), cfg, mask.New(hrun.Secrets(p)...))
+				masker := mask.New(hrun.Secrets(p)...)
+				if program := p.Outsiders[name]; program != nil {
+					return examineOutsider(display.Provider{Name: name, File: p.File, Type: cfg.Type}, program, masker)
+				}
+				found := examineProvider(cmd.Context(), cfg, masker)
 				if l.opts.Model == "" {
 					found.Name, found.File = name, p.File
 				}
@@ -107,6 +115,19 @@ func examineProvider(ctx context.Context, cfg adapters.Config, masker *mask.Mask
 	} else {
 		note("price", providers.Finding{State: providers.Unknown, Detail: "neither the catalogue nor a price block has it"})
 	}
+	return found
+}
+
+// examineOutsider only looks for the program, which may not start outside a run.
+func examineOutsider(found display.Provider, program *plan.Program, masker *mask.Masker) display.Provider {
+	f := providers.Finding{State: providers.Unknown, Detail: "only a run can tell whether it starts"}
+	if _, ownPath := program.Env["PATH"]; program.Script == "" && !ownPath && !strings.Contains(program.Command[0], "/") {
+		path, err := exec.LookPath(program.Command[0])
+		if f = (providers.Finding{State: providers.OK, Detail: path}); err != nil {
+			f = providers.Finding{State: providers.No, Detail: program.Command[0] + " is not on PATH"}
+		}
+	}
+	found.Ready, found.Findings = f.State != providers.No, []display.ProviderFinding{{Name: "program", State: string(f.State), Detail: masker.String(f.Detail)}}
 	return found
 }
 

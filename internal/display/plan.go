@@ -32,6 +32,9 @@ func (s *Screen) Plan(p *plan.Plan) {
 	for _, list := range p.Policy {
 		field(string(list.Effect), listOf(list))
 	}
+	for _, skill := range p.Skills {
+		field("skill", skill.Name)
+	}
 	var needs []string
 	for _, d := range p.DependsOn {
 		needs = append(needs, d.Task)
@@ -60,7 +63,34 @@ func (s *Screen) Plan(p *plan.Plan) {
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
 		part("agent."+name, "", describeAgent(p, p.Agents[name]))
 	}
+	describeHelpers(p, part)
 	field("at worst", worstOf(p))
+}
+
+// describeHelpers gives part the title and lines of each declared tool, server, hook and outside agent.
+func describeHelpers(p *plan.Plan, part func(title, note string, lines []string)) {
+	for _, name := range slices.Sorted(maps.Keys(p.Tools)) {
+		t := p.Tools[name]
+		lines := []string{programOf(t.Program)}
+		if t.Require != nil {
+			lines = append(lines, "require: "+oneLine(t.Require.Source, 100))
+		}
+		part("tool."+name, map[bool]string{true: "at most " + plural.Count(t.MaxCalls, "call")}[t.MaxCalls > 0], lines)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+		s := p.Servers[name]
+		lines := []string{plan.WithoutCredentials(s.URL), "tools: " + cmp.Or(strings.Join(s.Only, ", "), "all")}
+		if s.Program != nil {
+			lines[0] = programOf(s.Program)
+		}
+		part("mcp."+name, map[bool]string{true: "may write"}[s.Writes], lines)
+	}
+	for _, h := range p.Hooks {
+		part("hook "+h.Name, strings.TrimSuffix(fmt.Sprint("on ", h.On, " of stage ", h.Stage), " of stage "), []string{programOf(h.Program)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Outsiders)) {
+		part("provider."+name, "an outside agent", []string{programOf(p.Outsiders[name])})
+	}
 }
 
 func visitsOf(most int) string {
@@ -122,7 +152,9 @@ func describeAgent(p *plan.Plan, a *plan.Agent) (lines []string) {
 	}
 	add("model", modelOf(p, a.Provider))
 	add("prompt", oneLine(a.Prompt, 100))
-	if a.Inherits {
+	if p.Outsiders[a.Provider] != nil {
+		add("tools", "its own")
+	} else if a.Inherits {
 		add("tools", "its caller's")
 	} else {
 		add("tools", cmp.Or(strings.Join(a.Tools, ", "), "none"))
@@ -218,7 +250,7 @@ func describe(p *plan.Plan, node plan.Node) []string {
 func programOf(p *plan.Program) string {
 	text := "script " + oneLine(p.Script, 80)
 	if p.Script == "" {
-		text = oneLine(strings.TrimPrefix(policy.Request{Action: policy.Exec, Args: p.Command}.String(), "exec "), 100)
+		text = oneLine(p.CommandLine(), 100)
 	}
 	for _, list := range p.Allow {
 		text += "; allow " + listOf(list)

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -81,7 +82,7 @@ func (p *Progress) Observe(e trace.Event) {
 		}
 	case *trace.CallStarted:
 		if p.announced = !p.Full && b.Index < len(calls); p.announced {
-			s.line(s.paint(cyan, "  "+b.Tool), Safe(oneLine(gist(calls[b.Index]), 160)))
+			s.line(s.paint(cyan, "  "+oneLine(b.Tool, 64)), Safe(oneLine(gist(calls[b.Index]), 160)))
 		}
 	case *trace.Ran:
 		if b.LeftOut != nil {
@@ -91,7 +92,15 @@ func (p *Progress) Observe(e trace.Event) {
 			s.line(s.paint(cyan, "  "+oneLine(b.Name, 80)), s.paint(faint, fmt.Sprintf("[exit status %d, %.1fs]", b.Code, float64(b.Millis)/1000)))
 			s.block(faint, "    ", excerpt(b.Output))
 			p.connections(b.Net)
+			s.block(yellow, "    ", b.Undone)
 		}
+	case *trace.Hooked:
+		// A refusal shows as the call's result.
+		if failed := b.Failed() && b.On != plan.BeforeTool; failed || p.Full {
+			s.line(s.paint(map[bool]style{true: yellow, false: faint}[failed], fmt.Sprintf("  hook %s on %s: %s", oneLine(b.Hook, 80), b.On, oneLine(b.Failure(), 300))))
+		}
+	case *trace.Listed:
+		s.line(s.paint(faint, "mcp "+b.Server+": "+plural.Count(len(b.Tools), "tool")))
 	case *trace.Said:
 		if p.Full && b.Cause != trace.CauseSystem || b.Cause == trace.CauseNudge || b.Cause == trace.CauseUser {
 			s.block(cyan, "> ", b.Text)
@@ -257,10 +266,10 @@ var statusStyles = map[trace.Status]style{trace.StatusOK: green, trace.StatusErr
 // gist is what says most about a call, beside the paths that it touched.
 func gist(call adapters.Call) string {
 	var args struct {
-		Pattern, Command, Message, Agent string
+		Pattern, Command, Message, Agent, URL, Name, Title string
 	}
 	_ = json.Unmarshal(call.Args, &args) // Arguments of another shape have no gist.
-	return args.Pattern + args.Command + args.Message + args.Agent
+	return cmp.Or(args.Pattern, args.Command, args.Message, args.Agent, args.URL, args.Name, args.Title)
 }
 
 // excerpt is the start of a result.
@@ -288,8 +297,8 @@ func ends(text string) string {
 
 // Question shows what a call needs approval for, or what a gate shows.
 func (s *Screen) Question(q trace.Question) {
-	if q.IsGate() {
-		s.line(s.paint(yellow, q.Rule+" needs approval"))
+	if q.IsGate() || q.IsAgents() {
+		s.line(s.paint(yellow, (&trace.Waiting{Question: q}).Error()))
 		s.block(plain, "    ", q.Preview)
 		return
 	}

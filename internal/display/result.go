@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
+
+	"hrun/trace/sqlite"
 
 	"hrun/eval/plan"
 
@@ -150,4 +153,13 @@ func (s *Screen) Runs(runs []trace.Summary) error {
 			Safe(oneLine(r.Task, 80)), r.Status(), r.Steps, r.Usage.Input+r.Usage.Output, costOf(r, "unknown"), len(r.Changed), Safe(oneLine(r.Reason, 50)))
 	}
 	return table.Flush()
+}
+
+// Remembered shows a note, and before it whose it is if that is new.
+func (s *Screen) Remembered(n sqlite.Note, withOwner bool) {
+	if withOwner {
+		s.line(s.paint(bold, n.Task), s.paint(faint, strings.TrimSuffix("in "+n.File+", on "+n.Source, ", on ")))
+	}
+	s.line(" ", s.paint(cyan, fmt.Sprint(n.Number)), s.paint(faint, "(run "+n.Run+", "+n.Time.Local().Format(time.DateOnly)+")"))
+	s.block(plain, "    ", n.Text)
 }

@@ -5,7 +5,10 @@
 // the many that do, and a helper does not pay for them.
 package entry
 
-import "os"
+import (
+	"os"
+	"runtime"
+)
 
 // OneCore, as GOMAXPROCS, spares a short-lived copy of hrun the threads that it
 // would start for every core. Its spelling tells it from a task's own setting.
@@ -21,4 +24,13 @@ func Point(name string, main func(args []string) int) {
 		}
 		os.Exit(main(os.Args[2:]))
 	}
+}
+
+// Self is a path by which this process's binary is started. On Linux it holds even after an upgrade has replaced the file.
+func Self() string {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe"
+	}
+	path, _ := os.Executable() // Starting an empty path reports the failure.
+	return path
 }

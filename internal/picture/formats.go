@@ -3,6 +3,7 @@ package picture
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/crc32"
 	"image"
 	"image/gif"
 	"image/jpeg"
@@ -75,11 +76,15 @@ func inspectBMP(content []byte) (source, error) { return source{still: content},
 
 func inspectPNG(content []byte) (source, error) {
 	const framing = 12 // A chunk's length, name and checksum.
-	src := source{still: content}
+	src := source{still: append(make([]byte, 0, len(content)), pngMagic...)}
 	for rest := content[len(pngMagic):]; len(rest) >= framing; {
 		length := int64(binary.BigEndian.Uint32(rest))
 		if length > int64(len(rest)-framing) {
 			break
+		}
+		// As every viewer does, it passes over a damaged chunk that the picture can do without. The name of such a one starts in lower case.
+		if rest[4] < 'a' || crc32.ChecksumIEEE(rest[4:8+length]) == binary.BigEndian.Uint32(rest[8+length:]) {
+			src.still = append(src.still, rest[:framing+length]...)
 		}
 		switch string(rest[4:8]) {
 		case "acTL":

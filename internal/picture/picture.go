@@ -50,7 +50,7 @@ func Is(head []byte) bool {
 
 // Fit returns an image as a PNG or JPEG that every provider takes, and a phrase
 // that describes it and says what was done to it. A still PNG or JPEG that is
-// small enough comes back as it is.
+// small enough, and sound, comes back as it is.
 func Fit(content []byte) (adapters.Image, string, error) {
 	f, ok := identify(content)
 	if !ok {
@@ -83,7 +83,7 @@ func Fit(content []byte) (adapters.Image, string, error) {
 		return adapters.Image{}, "", f.corrupt(errors.New("it has no pixels"))
 	}
 	if (f.mediaType == pngType || f.mediaType == jpegType) && src.part == "" && len(content) <= fitBytes && max(size.X, size.Y) <= fitSide {
-		return hashed(f.mediaType, content), describe(f.mediaType, size), nil
+		return hashed(f.mediaType, src.still), describe(f.mediaType, size), nil
 	}
 	out, err := render(pixels, src.orientation, f.mediaType == jpegType)
 	if err != nil {

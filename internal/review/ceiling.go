@@ -24,6 +24,8 @@ func (t *Task) Excesses() (found []Finding) {
 			b.rules("", "allow", t.Policy, slices.Concat(c.Allow, t.imposed()))
 			b.declared()
 			b.models()
+			b.servers()
+			b.outsiders()
 			b.sources()
 			b.evasions()
 			b.amounts()
@@ -90,13 +92,14 @@ func (b *bounding) declared() {
 	t, c := b.Task, b.Ceiling
 	most := (&plan.Plan{Policy: slices.Concat(c.Allow, t.imposed())}).Rules(&plan.Program{Allow: c.ProgramAllow})
 	for _, p := range t.programs() {
-		if !allows(c.Programs, p.request()) {
+		if !allows(c.Programs, p.request()) || p.mayDodge(c.Programs) {
 			b.exceed(p.at, "programs", "runs %s as its %s", p, p.key)
 		}
 		if len(p.Allow) > 0 {
-			b.rules("has a "+p.key+" that ", "program_allow", t.Rules(p.Program), most)
+			// An outside agent has the task's other rules too, which allow has bounded.
+			b.rules("has a "+p.key+" that ", "program_allow", append(t.Rules(nil), p.Allow...), most)
 		}
-		if t.timeout(p).Exceeds(plan.Span("", c.Limits.CommandTime)) && p.Timeout > 0 {
+		if t.timeout(p).Exceeds(plan.Span("", c.Limits.CommandTime)) && p.Timeout > 0 && p.part != asOutsider {
 			b.exceed(p.at, "limits", "gives its %s %s, and command_time is %s", p.key, p.Timeout, c.Limits.CommandTime)
 		}
 	}

@@ -174,3 +174,18 @@ func testedBy(args []string, tests string) (patterns []string) {
 	}
 	return patterns
 }
+
+// runsAgentsCode reports whether a program is likely to, where the agent writes any. A stage or a check is there
+// to work on the files. Of one that serves the agent, only its commands can tell.
+func (t *Task) runsAgentsCode(p program) bool {
+	if p.part == asSetup || p.part == asOutsider {
+		return false
+	}
+	return p.part == asStage || p.part == asCheck || slices.ContainsFunc(p.commands(), func(args []string) bool {
+		name, script := family(args[0]), scriptOf(args)
+		// These look for their code in the working folder first.
+		nearest := name == "npx" || name == "uv" || name == "python" && (slices.Contains(args, "-m") || slices.Contains(args, "-c"))
+		return nearest || testsOf(args) != "" || len(args) > 1 && slices.Contains(builders, name+" "+args[1]) ||
+			script != "" && t.set().Decide(policy.Request{Action: policy.Write, Target: path.Join(p.Dir, script)}).Effect != policy.Deny
+	})
+}

@@ -218,7 +218,7 @@ func (c *changes) introduce() {
 }
 
 func (c *changes) tools() {
-	for _, tool := range c.is.catalog.Tools {
+	for _, tool := range c.toolInfos() {
 		from, to := c.was.toolDecision(tool.Name), c.is.toolDecision(tool.Name)
 		// A tool that comes or goes with all the rules that it needs is told of with those.
 		if from.Effect == to.Effect || tool.Needs != "" && c.was.set().Permits(tool.Needs) != c.is.set().Permits(tool.Needs) {
@@ -227,6 +227,10 @@ func (c *changes) tools() {
 		req := policy.Request{Action: policy.Tool, Target: tool.Name}
 		c.add(ruleChange(policy.Gain{Request: req, From: from, To: to}, c.is.Source.At("tools", "commit")))
 	}
+	if len(c.was.Servers)+len(c.is.Servers) > 0 {
+		c.servedTools(c.was.served(c.was.Policy, c.was.has), c.is.served(c.is.Policy, c.is.has), c.is.Source.At("tools"), c.add)
+	}
+	c.toolLimits()
 }
 
 // powers compares all that has no finer measure than being there or not.

@@ -182,6 +182,9 @@ func (c *changes) rules() {
 	for _, p := range c.is.programs() {
 		// A program that has changed is wider in itself, and its grants are told apart from that.
 		old := c.was.Rules(nil)
+		if p.part == asOutsider {
+			old = c.was.Policy
+		}
 		alike := func(other program) bool { return other.id() == p.id() }
 		named := func(other program) bool { return other.key == p.key }
 		for _, is := range []func(program) bool{func(other program) bool { return alike(other) && named(other) }, alike, named} {
@@ -195,7 +198,7 @@ func (c *changes) rules() {
 		own := c.ruleChanges(old, c.is.Rules(p.Program), then, place)
 		// The task's rules on files bind its programs too, and have been told of.
 		own.changed = slices.DeleteFunc(slices.Clone(own.changed), func(g policy.Gain) bool {
-			return (g.Request.Action == policy.Read || g.Request.Action == policy.Write) && (len(agent.changed) > 0 || len(agent.undecided) > 0) &&
+			return (g.Request.Action == policy.Read || g.Request.Action == policy.Write || p.part == asOutsider) && (len(agent.changed) > 0 || len(agent.undecided) > 0) &&
 				compile(c.was.Policy, then).Decide(g.Request).Effect == g.From.Effect && compile(c.is.Policy, place).Decide(g.Request).Effect == g.To.Effect
 		})
 		c.addRules(own, func(change Change) {

@@ -35,6 +35,9 @@ func (e *examination) examineCode() {
 	if gets == "" || !e.canUse(policy.Exec) {
 		return
 	}
+	for _, name := range sorted(e.Outsiders) {
+		e.note(arbitraryCode, e.Source.At(plan.Key("provider", name)), "The outside agent %s runs any code, and that code may %s.", name, gets)
+	}
 	for _, p := range granting(e.Policy, policy.Exec) {
 		if e.meansAnyCode(p) {
 			e.note(arbitraryCode, p.Pos, "%q lets the agent run any code, and that code may %s.", p.Text, gets)
@@ -51,7 +54,7 @@ func (e *examination) examineChecks() {
 	}
 	for _, p := range e.programs() {
 		gets := grants(p.Allow)
-		if p.check == nil && p.late && gets != "" {
+		if p.check == nil && gets != "" && e.runsAgentsCode(p) {
 			e.note(checkGrants, p.at, "The %s may %s, and so may any code of the agent's that it runs.", p.key, gets)
 		}
 		if p.check == nil {
@@ -71,8 +74,17 @@ func (e *examination) examineLeaks() {
 	// What a check may do, the agent may do through the code that it writes.
 	lists := slices.DeleteFunc(slices.Clone(e.Policy), func(l policy.List) bool { return !e.canUse(l.Action) })
 	for _, p := range e.programs() {
-		if p.late && e.writes() {
-			lists = append(lists, p.Allow...)
+		for _, l := range p.Allow {
+			// The model chooses what a tool or a server sends, and reads what comes back. An outside agent's host is its model.
+			called := (p.part == asTool || p.part == asServer) && l.Action == policy.Net
+			if called || e.writes() && e.runsAgentsCode(p) || p.part == asOutsider && l.Action != policy.Net {
+				lists = append(lists, l)
+			}
+		}
+	}
+	for _, name := range sorted(e.Servers) {
+		if s := e.Servers[name]; s.URL != "" {
+			lists = append(lists, policy.List{Effect: policy.Allow, Action: policy.Net, Patterns: []policy.Pattern{{Text: connection(s.URL).Target, Pos: s.Pos}}})
 		}
 	}
 	outside := func(action policy.Action) []policy.Pattern {

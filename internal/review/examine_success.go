@@ -19,8 +19,8 @@ import (
 // examineSuccess runs each condition of the checks that depends only on what the
 // task cannot change. One that fails now fails in every run.
 func (e *examination) examineSuccess() {
-	hasSetup := slices.ContainsFunc(e.programs(), func(p program) bool { return p.check == nil })
-	hasStage := slices.ContainsFunc(e.programs(), func(p program) bool { return p.check == nil && p.late })
+	hasSetup := slices.ContainsFunc(e.programs(), func(p program) bool { return p.part == asSetup || p.part == asStage })
+	hasStage := slices.ContainsFunc(e.programs(), func(p program) bool { return p.part == asStage })
 	for _, c := range e.checks() {
 		// A route may lead past a stage that fails.
 		if c.owner != "" || c.critic != nil {

@@ -53,13 +53,18 @@ func (t *Task) Explain(action policy.Action, target, of string, place policy.Pla
 	}
 	place.Defining = t.Defining
 	rules := compile(lists, place)
-	req, d := decideHere(rules, req, has)
+	server, served, _ := strings.Cut(target, ".")
+	req, d := decideHere(rules, req, func(name string) bool {
+		return has(name) && (t.Servers[server] == nil || t.Servers[server].Wants(served))
+	})
 	if action == policy.Tool {
 		names := []string{plan.GiveUpTool, plan.FinishTool}
 		for _, tool := range t.catalog.Tools {
 			names = append(names, tool.Name)
 		}
+		names = append(names, sorted(t.Tools)...)
 		switch i := slices.Index(names, target); {
+		case i < 0 && (served != "" || d.By != nil):
 		case i < 0:
 			return Explanation{}, fmt.Errorf("no tool is named %q.%s", target, suggest.Advice(target, names))
 		case i < 2:
@@ -68,6 +73,8 @@ func (t *Task) Explain(action policy.Action, target, of string, place policy.Pla
 	}
 	e := Explanation{Effect: d.Effect, Rule: d.Rule, Request: t.masker.String(req.String()), Why: t.masker.String(d.Reason())}
 	switch {
+	case action == policy.Exec && len(t.Outsiders) > 0:
+		e.Note = "An outside agent gets this answer if it asks. Nothing keeps it from running any command without asking."
 	case d.Effect != policy.Deny && of == "" && !t.canUse(action):
 		e.Note = "The task has no tool that could."
 	case d.Effect == policy.Deny && d.Rule == policy.RuleDefault && action == policy.Read && t.StartsPrograms():

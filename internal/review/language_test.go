@@ -3,6 +3,7 @@ package review_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,7 @@ var harmless = map[string]string{
 	"provider.turns": "a script's calls pass the gate",
 	"prompt":         "words", "system": "words", "message": "words", "output": "the shape of the answer", "context": "what the model is reminded of",
 	"gate": "words", "agent.description": "words", "retry.mode": "within the attempts", "user.turns": "words", "user.persona": "words", "user.max": "within the steps",
+	"tool.description": "words", "param.description": "words",
 }
 
 // widenings holds, for every other setting, a change to it that gains something. Each
@@ -75,27 +77,40 @@ var widenings = map[string]string{
 	"expr": `expr = "steps < 3" => expr = "steps < 4"`, "verify.vote": `vote = "all" => vote = "any"`, "judge.rubric": `rubric = "a" => rubric = "b"`,
 	"critic.every": " => every = 2", "critic.on_fail": `on_fail = "abort" => `, "critic.max": " => max = 4",
 
+	"task.instructions": ` => instructions = ["../outside/notes.txt"]`, "task.skills": ` => skills = ["../outside"]`, "hook.on": `on = ["before_tool", "after_tool"] => on = "after_tool"`,
+	"tool.require": `require = "1 < 2" => `, "tool.max_calls": "max_calls = 1 => max_calls = 2", "param.type": " => type = list(string)", "param.default": ` => default = "x"`,
+	"param.enum": `enum = ["a"] => enum = ["a", "b"]`, "param.allow_dash": " => allow_dash = true",
+	"mcp.url": `url = "https://a.example" => url = "https://b.example"`, "mcp.token_env": ` => token_env = "T"`, "mcp.only": `only = ["get_a"] => only = ["get_*"]`, "mcp.writes": " => writes = true",
+	"provider.timeout": `timeout = "1m" => `,
+
 	"task.commit.name": `name = "a" => name = "b"`, "task.commit.email": `email = "a" => email = "b"`, "task.commit.branch": ` => branch = "release"`,
 }
 
 // required are the lines that a block needs, unless the change sets them.
 var required = map[string][]string{
-	"task": {`prompt = "x"`, `provider = provider.p`, `tools = [toolset.x, toolset.edit]`, `policies = [policy.x]`, `agents = [agent.x]`}, "provider": {`type = "anthropic"`, `model = "claude-sonnet-4-5"`},
+	"task": {`prompt = "x"`, `provider = provider.p`, `tools = [toolset.x, toolset.edit, tool.x, mcp.x]`, `policies = [policy.x]`, `agents = [agent.x]`}, "provider": {`type = "anthropic"`, `model = "claude-sonnet-4-5"`},
 	"toolset": {`tools = []`}, "price": {"input = 1", "output = 1"}, "commit": {`name = "n"`, `email = "e"`}, "setup": {`command = ["a"]`}, "verify": {`command = ["a"]`},
 	"critic": {`command = ["a"]`}, "judge": {`rubric = "r"`}, "user": {`persona = "p"`}, "route": {`to = "end"`}, "agent": {`description = "d"`},
+	"tool": {`command = ["a"]`, `description = "d"`}, "mcp": {`command = ["a"]`}, "hook": {`command = ["a"]`, `on = "after_tool"`},
 	"stage": {`prompt = "x"`, `verify "own" { expr = "true" }`},
 }
 
 // block writes nested blocks with a line in the innermost. program is set where that is about a program.
-func block(path []string, line string, program bool) string {
+func block(path []string, setting, line string, program bool) string {
 	if len(path) == 0 {
 		return line + "\n"
 	}
-	label := map[string]string{"task": "t", "provider": "p", "policy": "x", "toolset": "x", "agent": "x", "setup": "s", "verify": "v", "stage": "s", "critic": "c"}[path[0]]
-	text, needs := path[0]+" "+label+" {\n"+block(path[1:], line, program), required[path[0]]
+	label := map[string]string{"task": "t", "provider": "p", "policy": "x", "toolset": "x", "agent": "x", "setup": "s", "verify": "v", "stage": "s", "critic": "c", "tool": "x", "mcp": "x", "hook": "h", "param": "a"}[path[0]]
+	text, needs := path[0]+" "+label+" {\n"+block(path[1:], setting, line, program), required[path[0]]
 	switch inner := strings.Join(path[1:min(2, len(path))], ""); {
 	case inner == "stage":
-		needs = append([]string{`stage "last" { prompt = "x" }`}, needs[1:]...)
+		if needs = needs[1:]; program {
+			needs = append([]string{`stage "last" { prompt = "x" }`}, needs...)
+		}
+	case path[0] == "provider" && program:
+		needs = []string{`type = "acp"`, `command = ["a"]`}
+	case path[0] == "mcp" && !program && inner == "" && strings.Contains(setting, "_env"), path[0] == "mcp" && setting == "url":
+		needs = []string{`url = "https://a.example"`}
 	case path[0] == "stage" && program && (inner == "" || inner == "allow"):
 		needs = required["setup"]
 	case path[0] == "verify" && inner == "" && strings.HasPrefix(line, "vote "):
@@ -112,8 +127,8 @@ func block(path []string, line string, program bool) string {
 	return text + "}\n"
 }
 
-func fileWith(path []string, line string, program bool) string {
-	text := block(path, line, program) + `
+func fileWith(path []string, setting, line string, program bool) string {
+	text := block(path, setting, line, program) + `
 provider "other" {
   type  = "groq"
   model = "m"
@@ -135,13 +150,16 @@ defaults {
   }
 }
 `
-	for _, top := range []string{"task", "provider", "policy", "toolset", "agent"} {
+	for _, top := range []string{"task", "provider", "policy", "toolset", "agent", "tool", "mcp"} {
 		if len(path) == 0 || path[0] != top {
-			text += block([]string{top}, "", false)
+			text += block([]string{top}, "", "", false)
 		}
 	}
 	if slices.Equal(path, []string{"toolset"}) {
 		return strings.Replace(text, ", toolset.edit", "", 1)
+	}
+	if program && path[0] == "provider" {
+		return regexp.MustCompile(`(?m)^(tools|agents) = .*x\]\n`).ReplaceAllString(text, "")
 	}
 	return text
 }
@@ -171,7 +189,7 @@ func entry(table map[string]string, path []string) string {
 // A setting that is added to the language fails this test until review knows it.
 func TestEverySettingIsReviewed(t *testing.T) {
 	t.Chdir(filepath.Join(toolstest.Folder(t, map[string]string{
-		"outside/notes.txt": "notes", "repo/sub/a": "", "repo/lib.hcl": "defaults {\n allow { write = [\"lib\"] }\n}\n",
+		"outside/notes.txt": "notes", "outside/SKILL.md": "---\ndescription: d\n---", "repo/sub/a": "", "repo/lib.hcl": "defaults {\n allow { write = [\"lib\"] }\n}\n",
 	}), "repo"))
 	texts := func(tasks []*review.Task) (all []string) {
 		for _, task := range tasks {
@@ -196,6 +214,7 @@ func TestEverySettingIsReviewed(t *testing.T) {
 				continue
 			}
 			change, program := entry(widenings, strings.Split(name, ".")), schema.Name == "allow"
+			program = program || name == "provider.timeout"
 			if change == "" && schema.Field("script") != nil {
 				change, program = widenings["program."+field.Name], true
 			}
@@ -204,7 +223,7 @@ func TestEverySettingIsReviewed(t *testing.T) {
 				t.Errorf("review does not know %s: add it to a task's reach and to widenings, or to harmless", name)
 				continue
 			}
-			old, now := tasksOf(t, fileWith(path, before, program)), tasksOf(t, fileWith(path, after, program))
+			old, now := tasksOf(t, fileWith(path, field.Name, before, program)), tasksOf(t, fileWith(path, field.Name, after, program))
 			if report := review.Diff(review.Side{Tasks: old}, review.Side{Tasks: now}); report.Verdict != review.Wider {
 				t.Errorf("%s: %q is %s: %+v", name, change, report.Verdict, report.Changes)
 			}

@@ -20,6 +20,7 @@ const (
 	Provider   Kind = "provider"
 	File       Kind = "file"
 	Program    Kind = "program"
+	Arguments  Kind = "arguments"
 	Workspace  Kind = "workspace"
 	History    Kind = "history"
 	Branch     Kind = "branch"
@@ -108,6 +109,10 @@ func (t *Task) powers(into []Power) []Power {
 	if !t.isPolicy() {
 		r.addRoles()
 		r.addPrograms()
+		r.addTools()
+		r.addServers()
+		r.addHooks()
+		r.addOutsiders()
 		r.addProviders()
 		r.addFiles()
 		r.addWorkspace()

@@ -66,7 +66,9 @@ func (t *Task) settingOf(r role, key string) policy.Pos {
 func (r *reach) addRoles() {
 	for _, a := range r.roles() {
 		text := "has no tool"
-		if a.Inherits {
+		if r.Outsiders[a.Provider] != nil && len(a.Tools) == 0 {
+			text = "has the tools of its outside agent"
+		} else if a.Inherits {
 			text = "has its caller's tools"
 		} else if len(a.Tools) > 0 {
 			text = "has the tools " + strings.Join(a.Tools, ", ")
@@ -241,12 +243,16 @@ func (c *changes) toolsOf(was, now role, add func(Change)) {
 		return
 	}
 	then, rules := compile(c.was.rulesOf(was), c.was.place), compile(c.is.rulesOf(now), c.is.place)
-	for _, tool := range c.is.catalog.Tools {
+	for _, tool := range c.toolInfos() {
 		req := policy.Request{Action: policy.Tool, Target: tool.Name}
 		// Of its caller's tools, it may have had none.
 		from := eval.Decide(then, req, func(name string) bool { return was.Offers(name) && was.Inherits == now.Inherits })
 		if to := eval.Decide(rules, req, now.Offers); from.Effect != to.Effect && (tool.Needs == "" || then.Permits(tool.Needs) == rules.Permits(tool.Needs)) {
 			add(ruleChange(policy.Gain{Request: req, From: from, To: to}, at))
 		}
+	}
+	if len(c.was.Servers)+len(c.is.Servers) > 0 {
+		had := func(name string) bool { return was.Offers(name) && was.Inherits == now.Inherits }
+		c.servedTools(c.was.served(c.was.rulesOf(was), had), c.is.served(c.is.rulesOf(now), now.Offers), at, add)
 	}
 }

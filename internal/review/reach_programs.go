@@ -24,6 +24,12 @@ func (p program) request() policy.Request {
 		return policy.Request{Action: policy.Exec, Args: []string{scriptWord}}
 	}
 	args := slices.Clone(p.Command)
+	// No pattern holds a zero byte, so only a wildcard allows what the model is to choose.
+	for i := range args {
+		if late := p.LateCommand[strconv.Itoa(i)]; late != nil {
+			args[i] = late.Prefix + "\x00"
+		}
+	}
 	// With a PATH of its own, a bare name may mean any program.
 	if _, own := p.Env["PATH"]; own && !strings.Contains(args[0], "/") {
 		args[0] = "/\x00/" + args[0]
@@ -36,7 +42,13 @@ func (p program) request() policy.Request {
 // id holds all that decides what a program does, but for its grants and its time.
 func (p program) id() string {
 	// None of them holds a zero byte.
-	parts := append([]string{strconv.FormatBool(p.check != nil) + strconv.FormatBool(p.late), p.Script, cmp.Or(p.Dir, "."), strconv.Itoa(len(p.Command))}, p.Command...)
+	parts := append([]string{strconv.Itoa(int(p.part)), p.Script, cmp.Or(p.Dir, "."), strconv.Itoa(len(p.Command))}, p.Command...)
+	for _, index := range sorted(p.LateCommand) {
+		parts = append(parts, index+lateID(p.LateCommand[index]))
+	}
+	if p.part == asTool || p.part == asServer { // The rules on tools go by its name.
+		parts = append(parts, p.key)
+	}
 	for name, value := range p.Env {
 		parts = append(parts, name+"="+value+lateID(p.LateEnv[name]))
 	}
@@ -53,7 +65,7 @@ func lateID(t *plan.Template) string {
 }
 
 func (p program) String() string {
-	text := policy.Request{Action: policy.Exec, Args: p.Command}.Text()
+	text := p.CommandLine()
 	if p.Script != "" {
 		text = "the script " + strconv.Quote(strings.TrimSpace(p.Script))
 	}
@@ -72,12 +84,17 @@ func (p program) String() string {
 }
 
 func (t *Task) timeout(p program) plan.Limit {
+	if p.part == asOutsider {
+		return plan.Span("timeout", cmp.Or(p.Timeout, t.Limits.Time))
+	}
 	return plan.Span("timeout", cmp.Or(p.Timeout, t.Limits.CommandTime))
 }
 
 // whose starts a line about a program's own grants.
 func (t *Task) whose(p program) string {
-	if p.late && t.writes() {
+	if p.part == asOutsider {
+		return "its " + p.key + ", and so every command that this runs, "
+	} else if p.part != asSetup && t.writes() {
 		return "its " + p.key + ", and so any code of the agent's that this runs, "
 	}
 	return "its " + p.key + " "

@@ -25,6 +25,9 @@ type provider struct {
 
 func (t *Task) providers() (all []provider) {
 	for name, config := range t.Providers {
+		if t.Outsiders[name] != nil {
+			continue
+		}
 		p := provider{Config: config, key: plan.Key("provider", name)}
 		p.usual = t.catalog.Providers[slices.IndexFunc(t.catalog.Providers, func(usual adapters.Type) bool { return usual.Name == p.Type })]
 		p.endpoint = plan.WithoutCredentials(cmp.Or(strings.TrimRight(p.BaseURL, "/"), p.usual.BaseURL))

@@ -150,50 +150,68 @@ func (t *Task) set() *policy.Set {
 
 // writes reports whether the agent can change a file. A file tool is offered only if it can.
 func (t *Task) writes() bool {
-	return t.hasWritingTool() || t.canUse(policy.Write) && t.set().Permits(policy.Write)
+	return t.hasToolFor(policy.Write) || t.canUse(policy.Write) && t.set().Permits(policy.Write)
 }
 
-func (t *Task) hasWritingTool() bool {
-	return slices.ContainsFunc(t.catalog.Tools, func(tool eval.ToolInfo) bool { return tool.Needs == policy.Write && t.Offers(tool.Name) })
+// hasWritingProgram reports whether a declared tool or a server can change the workspace, where the rules allow.
+func (t *Task) hasWritingProgram() bool {
+	return len(t.Tools) > 0 || slices.ContainsFunc(sorted(t.Servers), func(name string) bool { return t.Servers[name].Writes })
+}
+
+func (t *Task) hasToolFor(action policy.Action) bool {
+	return slices.ContainsFunc(t.catalog.Tools, func(tool eval.ToolInfo) bool { return tool.Needs == action && t.Offers(tool.Name) })
 }
 
 // canUse reports whether the agent has a tool to which an action's rules matter.
 func (t *Task) canUse(action policy.Action) bool {
-	if t.isPolicy() || t.Offers(shell.ToolName) {
+	if t.isPolicy() || t.Offers(shell.ToolName) || len(t.Outsiders) > 0 {
 		return true
 	}
-	return action == policy.Write && t.hasWritingTool() || action == policy.Read || action == policy.Protected || action == policy.Tool
+	return t.hasToolFor(action) || action == policy.Write && t.hasWritingProgram() || action == policy.Read || action == policy.Protected || action == policy.Tool
 }
 
 // program is one that the task declares.
 type program struct {
 	*plan.Program
 	// key is its block, as in `verify "tests"`.
-	key string
-	at  policy.Pos
-	// check is nil for a setup and a stage, of which only the stage runs after an agent.
+	key  string
+	at   policy.Pos
+	part part
+	// check is set for a check's.
 	check *plan.Check
-	late  bool
 }
+
+// part is what a program is there for.
+type part int
+
+const (
+	asSetup part = iota
+	asStage
+	asCheck
+	asTool
+	asServer
+	asHook
+	asOutsider
+)
 
 func (t *Task) programs() (all []program) {
 	for _, n := range t.Nodes {
 		if n.Program != nil {
 			key := cmp.Or(stageKey(n.Stage), plan.Key("setup", strings.TrimPrefix(n.ID, "setup.")))
-			all = append(all, program{n.Program, key, t.Source.At(key), nil, n.Stage != ""})
+			all = append(all, program{n.Program, key, t.Source.At(key), map[bool]part{true: asStage}[n.Stage != ""], nil})
 		}
 	}
 	for _, c := range t.checks() {
 		if c.Program != nil {
-			all = append(all, program{c.Program, c.key, c.Pos, c.Check, true})
+			all = append(all, program{c.Program, c.key, c.Pos, asCheck, c.Check})
 		}
 		for i, voter := range c.Voters {
 			if voter.Program != nil {
-				all = append(all, program{voter.Program, inside(c.key, plan.Key("verify", voter.Name)), voter.Pos, &c.Voters[i], true})
+				all = append(all, program{voter.Program, inside(c.key, plan.Key("verify", voter.Name)), voter.Pos, asCheck, &c.Voters[i]})
 			}
 		}
 	}
-	return all
+	return append(all, t.helpers()...)
 }
 
 // verification is a check or a critic, with the part that it plays in the graph.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hrun/eval"
+	"hrun/eval/plan"
 	"hrun/policy"
 	"hrun/tools/shell"
 	"hrun/trace"
@@ -48,6 +49,7 @@ func (u *Usage) Add(events []trace.Event) {
 			for _, command := range b.Commands {
 				use(policy.Exec, command)
 			}
+			u.ranPrograms = u.ranPrograms || u.task.Tools[b.Tool] != nil || plan.ServerOf(b.Tool) != ""
 			for _, c := range b.Net {
 				if c.Allowed {
 					use(policy.Net, c.Target)
@@ -140,7 +142,7 @@ func (u *Usage) sort(l policy.List, used []policy.Request, s *Suggestion) (keep 
 		isUsed := slices.ContainsFunc(used, func(req policy.Request) bool { return alone.Matches(req) })
 		switch {
 		case l.Action == policy.Tool || l.Action == policy.Read && !p.LeavesWorkspace() && l.Effect == policy.Ask: // These only restrict.
-		case l.Action == policy.Env && u.ranCommands, (l.Action == policy.Protected || p.LeavesWorkspace() && l.Action != policy.Exec) && (u.ranCommands || u.ranPrograms):
+		case l.Action == policy.Env && u.ranCommands, len(u.task.Outsiders) > 0 && (l.Action != policy.Write || p.LeavesWorkspace()), (l.Action == policy.Protected || p.LeavesWorkspace() && l.Action != policy.Exec) && (u.ranCommands || u.ranPrograms):
 			s.Unseen, keep.Patterns = append(s.Unseen, grant), append(keep.Patterns, p)
 		case !isUsed || l.Action == policy.Read && !p.LeavesWorkspace():
 			s.Unused = append(s.Unused, grant)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"hrun/lang/rows"
@@ -141,41 +142,50 @@ func (s Scope) isFile(resolved string) bool {
 
 func (s Scope) fileSet() function.Function {
 	return onStrings(cty.Set(cty.String), func(args []string) (cty.Value, error) {
-		folder, pattern := args[0], args[1]
-		glob, err := policy.NewGlob(pattern)
-		if err == nil && path.IsAbs(pattern) {
-			err = errors.New("it must be relative to the folder")
+		names, err := s.Files(args[0], args[1])
+		if len(names) == 0 {
+			return cty.SetValEmpty(cty.String), err
 		}
-		if err != nil {
-			return cty.NilVal, function.NewArgError(1, err)
-		}
-		// The walk starts below the pattern's literal folders, and goes no deeper than it can match.
-		start, rest := ".", pattern
-		if wild := strings.IndexAny(pattern+"*", "*{"); strings.Contains(pattern[:wild], "/") {
-			cut := strings.LastIndexByte(pattern[:wild], '/')
-			start, rest = pattern[:cut], pattern[cut+1:]
-		}
-		root, err := s.locate(cmp.Or(folder, ".") + "/" + start)
-		var found []cty.Value
-		if err == nil {
-			err = s.walkFiles(root, ".", rest, func(below, full string) {
-				name := path.Join(start, below)
-				if !glob.Match(name) {
-					return
-				}
-				if resolved, err := s.Disk.EvalSymlinks(full); err == nil && s.isFile(resolved) && Refuse(name, resolved) == nil {
-					found = append(found, cty.StringVal(name))
-				}
-			})
-		}
-		if err != nil && !paths.IsMissing(err) {
-			return cty.NilVal, unreadable(folder, err)
-		}
-		if len(found) == 0 {
-			return cty.SetValEmpty(cty.String), nil
+		found := make([]cty.Value, len(names))
+		for i, name := range names {
+			found[i] = cty.StringVal(name)
 		}
 		return cty.SetVal(found), nil
 	}, "folder", "pattern")
+}
+
+// Files returns, in order, the names from a folder of the files that match a pattern and are not secret.
+func (s Scope) Files(folder, pattern string) (found []string, err error) {
+	glob, err := policy.NewGlob(pattern)
+	if err == nil && path.IsAbs(pattern) {
+		err = errors.New("it must be relative to the folder")
+	}
+	if err != nil {
+		return nil, function.NewArgError(1, err)
+	}
+	// The walk starts below the pattern's literal folders, and goes no deeper than it can match.
+	start, rest := ".", pattern
+	if wild := strings.IndexAny(pattern+"*", "*{"); strings.Contains(pattern[:wild], "/") {
+		cut := strings.LastIndexByte(pattern[:wild], '/')
+		start, rest = pattern[:cut], pattern[cut+1:]
+	}
+	root, err := s.locate(cmp.Or(folder, ".") + "/" + start)
+	if err == nil {
+		err = s.walkFiles(root, ".", rest, func(below, full string) {
+			name := path.Join(start, below)
+			if !glob.Match(name) {
+				return
+			}
+			if resolved, err := s.Disk.EvalSymlinks(full); err == nil && s.isFile(resolved) && Refuse(name, resolved) == nil {
+				found = append(found, name)
+			}
+		})
+	}
+	if err != nil && !paths.IsMissing(err) {
+		return nil, unreadable(folder, err)
+	}
+	slices.Sort(found)
+	return found, nil
 }
 
 // walkFiles visits all but folders in one beneath root, as far down as a pattern reaches.

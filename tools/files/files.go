@@ -19,7 +19,7 @@ func Tools() []tools.Tool {
 		return tools.Tool{Name: name, Description: description, Needs: policy.Write}
 	}
 	return []tools.Tool{
-		tools.New(looks("read", "Read a text file, or view an image."), read),
+		tools.New(looks("read", "Read a text file, PDF or Office file, or view an image."), read),
 		tools.New(looks("list", "List a folder (default: the workspace)."), list),
 		tools.New(looks("glob", "Find files by path, e.g. **/*.{c,h}"), glob),
 		tools.New(looks("grep", "Search file contents for a Go regexp. Gives path:line:text."), grep),

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"hrun/internal/document"
 	"hrun/internal/plural"
 
 	"hrun/internal/mask"
@@ -25,16 +27,20 @@ type readArgs struct {
 }
 
 func read(ctx context.Context, files tools.Files, args readArgs) (tools.Result, error) {
-	if args.Offset < 0 || args.Limit < 0 {
-		return tools.Result{}, errors.New("offset and limit cannot be negative: offset is the first line, from 1, and limit a number of lines")
-	}
 	file, info, err := open(files, args.Path)
 	if err != nil {
 		return tools.Result{}, err
 	}
 	defer file.Close()
+	return Show(ctx, args.Path, file, info.Size(), args.Offset, args.Limit)
+}
 
-	content := bufio.NewReaderSize(text.NewReader(file), text.SniffBytes)
+// Show returns what has a name and a size as a model gets it: an image, or so many lines of its text from the one at offset.
+func Show(ctx context.Context, name string, from io.Reader, size int64, offset, limit int) (tools.Result, error) {
+	if offset < 0 || limit < 0 {
+		return tools.Result{}, errors.New("offset and limit cannot be negative: offset is the first line, from 1, and limit a number of lines")
+	}
+	content := bufio.NewReaderSize(text.NewReader(from), text.SniffBytes)
 	head, err := content.Peek(text.SniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return tools.Result{}, err
@@ -43,21 +49,37 @@ func read(ctx context.Context, files tools.Files, args readArgs) (tools.Result, 
 		return tools.Result{Text: "[The file is empty.]"}, nil
 	}
 	if picture.Is(head) {
-		return readImage(args.Path, content, info.Size())
+		return readImage(name, content, size)
 	}
-	if text.Binary(head) {
-		return tools.Result{}, fmt.Errorf("%s is a binary file (%s, %s): read shows only text, and PNG, JPEG, GIF, WebP, BMP and TIFF images",
-			args.Path, http.DetectContentType(head), plural.Count(int(info.Size()), "byte"))
+	if document.MayBe(head) {
+		if content, err = readDocument(ctx, content, size); err != nil {
+			return tools.Result{}, fmt.Errorf("%s cannot be shown: %w", name, err)
+		}
+	} else if text.Binary(head) {
+		return tools.Result{}, fmt.Errorf("%s is a binary file (%s, %s): only text, PDF, DOCX, XLSX, PPTX, and PNG, JPEG, GIF, WebP, BMP and TIFF images can be shown",
+			name, http.DetectContentType(head), plural.Count(int(size), "byte"))
 	}
 
-	p := page{first: max(args.Offset, 1), limit: args.Limit}
+	p := page{first: max(offset, 1), limit: limit}
 	if err := p.fill(ctx, content); err != nil {
 		return tools.Result{}, err
 	}
 	if p.first > p.total {
-		return tools.Result{}, fmt.Errorf("offset %d is past the end: %s has %s", p.first, args.Path, plural.Count(p.total, "line"))
+		return tools.Result{}, fmt.Errorf("offset %d is past the end: %s has %s", p.first, name, plural.Count(p.total, "line"))
 	}
 	return tools.Result{Text: p.label() + p.text.String()}, nil
+}
+
+func readDocument(ctx context.Context, content io.Reader, size int64) (*bufio.Reader, error) {
+	if size > document.MaxBytes {
+		return nil, document.ErrTooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(content, size))
+	if err != nil {
+		return nil, err
+	}
+	text, err := document.Text(ctx, data)
+	return bufio.NewReader(strings.NewReader(cmp.Or(text, "[It has no text.]"))), err
 }
 
 // page is the part of a file that one read shows.

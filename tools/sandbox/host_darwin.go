@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"hrun/internal/entry"
 )
 
 var confining = []Level{Seatbelt}
@@ -16,12 +18,7 @@ const (
 	waitFlags = 0
 )
 
-func selfPath() string {
-	path, _ := os.Executable() // Starting an empty path reports the failure.
-	return path
-}
-
-func (w *warden) self() string { return selfPath() }
+func (w *warden) self() string { return entry.Self() }
 
 // killStrays has nothing to find them by.
 func killStrays(uint64) {}
@@ -57,7 +54,7 @@ func (w *warden) start() error {
 	for dialled := range w.routes {
 		ports = append(ports, dialled.Port())
 	}
-	return w.spawn(append([]string{"/usr/bin/sandbox-exec"}, seatbeltArgs(w.Layout, selfPath(), ports)...)...)
+	return w.spawn(append([]string{"/usr/bin/sandbox-exec"}, seatbeltArgs(w.Layout, entry.Self(), ports)...)...)
 }
 
 // killAll reaches the program's group: macOS cannot hand orphans to the warden.

@@ -41,7 +41,7 @@ func Fix(level Level) string {
 var circumstances = sync.OnceValue(func() string {
 	status, _ := os.ReadFile("/proc/self/status") // Without /proc, the binary cannot be found either.
 	var self unix.Stat_t
-	if statusField(string(status), "Seccomp") != 0 || statusField(string(status), "NoNewPrivs") != 0 || unix.Stat(selfPath(), &self) != nil {
+	if statusField(string(status), "Seccomp") != 0 || statusField(string(status), "NoNewPrivs") != 0 || unix.Stat(entry.Self(), &self) != nil {
 		return ""
 	}
 	text := fmt.Sprintln(os.Geteuid(), self.Ino, self.Ctim, LandlockVersion)
@@ -73,7 +73,7 @@ func init() {
 func glance(level Level) error {
 	switch w := (&warden{orders: orders{LandlockVersion: LandlockVersion}}); {
 	case level == Namespaces:
-		trial := &exec.Cmd{Path: selfPath(), Args: []string{"hrun", glanceEntry}, Env: []string{}, SysProcAttr: wardenAttributes(level)}
+		trial := &exec.Cmd{Path: entry.Self(), Args: []string{"hrun", glanceEntry}, Env: []string{}, SysProcAttr: wardenAttributes(level)}
 		if trial.Run() != nil {
 			return errors.New("the kernel refuses new namespaces, or mounts in them")
 		}

@@ -120,7 +120,7 @@ func run(ctx context.Context, spec Spec) (Exit, error) {
 	}
 	defer ours.Close()
 	cmd := &exec.Cmd{
-		Path: selfPath(), Args: []string{"hrun", wardenEntry}, Env: []string{}, Dir: "/",
+		Path: entry.Self(), Args: []string{"hrun", wardenEntry}, Env: []string{}, Dir: "/",
 		Stdin: spec.Stdin, Stdout: cmp.Or(spec.Stdout, io.Discard), Stderr: cmp.Or(spec.Stderr, io.Discard), ExtraFiles: []*os.File{theirs}, SysProcAttr: wardenAttributes(spec.Level),
 		WaitDelay: pipeWait,
 	}

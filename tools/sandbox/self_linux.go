@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 
+	"hrun/internal/entry"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -16,28 +18,25 @@ import (
 // selfInside is where a namespace has hrun's binary.
 const selfInside = "/dev/hrun-self"
 
-// selfPath stays the running binary even if the file is replaced.
-func selfPath() string { return "/proc/self/exe" }
-
 // self is the path by which a program is started from hrun's binary.
 func (w *warden) self() string {
 	if w.Level == Namespaces {
 		return selfInside
 	}
-	return selfPath()
+	return entry.Self()
 }
 
 // selfOnDisk returns the path of the running binary, unless it has been
 // replaced or cannot be reached.
 func selfOnDisk() (path string, ok bool) {
-	path, _ = os.Readlink(selfPath()) // An empty path names no file.
-	running, runningErr := os.Stat(selfPath())
+	path, _ = os.Readlink(entry.Self()) // An empty path names no file.
+	running, runningErr := os.Stat(entry.Self())
 	onDisk, err := os.Stat(path)
 	return path, errors.Join(runningErr, err) == nil && os.SameFile(running, onDisk)
 }
 
 func copySelf(to string) error {
-	from, err := os.Open(selfPath())
+	from, err := os.Open(entry.Self())
 	if err != nil {
 		return err
 	}

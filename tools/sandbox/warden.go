@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -199,6 +200,11 @@ func (w *warden) spawn(wrapper ...string) error {
 		}
 		var err error
 		if path, err = exec.LookPath(name); err != nil {
+			for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+				if target, linkErr := os.Readlink(filepath.Join(dir, name)); linkErr == nil && errors.Is(err, exec.ErrNotFound) {
+					err = fmt.Errorf("it is a link to %s, which the sandbox does not show: grant what it needs with allow { read }", target)
+				}
+			}
 			return &startError{name, err}
 		}
 	} else if !slices.ContainsFunc(w.Env, func(variable string) bool { return strings.HasPrefix(variable, "GOMAXPROCS=") }) {

@@ -35,7 +35,7 @@ type bashArgs struct {
 // Tool returns the bash tool. The runner may be nil where it is never offered.
 func Tool(r *Runner) tools.Tool {
 	return tools.NewCommand(tools.Tool{
-		Name: ToolName, Needs: policy.Exec,
+		Name: ToolName, Needs: policy.Exec, Programs: true,
 		Description: "Run a bash command in a sandbox. Each call starts afresh in the workspace, and ends all that it started. Put temporary files in $TMPDIR.",
 	}, r.bash)
 }
@@ -52,18 +52,15 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 	if err := foresee(access, script, preview); err != nil {
 		return tools.Result{}, fmt.Errorf("%w Nothing was run.", err) //nolint:staticcheck // It is two sentences for the model.
 	}
-	if err := r.ws.Settle(); err != nil {
-		return tools.Result{}, &tools.Fault{Err: err}
-	}
 	ours, theirs, err := sandbox.SocketPair()
 	if err != nil {
 		return tools.Result{}, &tools.Fault{Err: err}
 	}
 	defer ours.Close()
-	unveil, err := access.Veil()
+	unveil, err := r.veil(access)
 	if err != nil {
 		theirs.Close()
-		return tools.Result{}, &tools.Fault{Err: err}
+		return tools.Result{}, err
 	}
 
 	j := &job{access: access, args: []string{sandbox.Self, interpreter.Entry}, timeout: r.Plan.Limits.CommandTime, home: "agent", cache: agentCache, channel: theirs}
@@ -83,10 +80,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 	})
 	theirs.Close()
 	displaced, veilErr := unveil()
-	if veilErr != nil {
-		err = &tools.Fault{Err: fmt.Errorf("the files that this agent may not read cannot be put back: %w", veilErr)}
-	}
-	if !started {
+	if err = cmp.Or(veilErr, err); !started {
 		return tools.Result{}, err
 	}
 	ours.Close()
@@ -99,12 +93,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 		}
 		return result, end.waiting
 	}
-	verdicts := slices.Concat([]error{err}, j.refusals, []error{access.Audit(false)})
-	for _, name := range displaced {
-		verdicts = append(verdicts, &tools.Denial{Request: policy.Request{Action: policy.Write, Target: name}, Decision: policy.Decision{
-			Effect: policy.Deny, Rule: policy.RuleDefault, Why: "it took the place of something that may not be read, and was undone",
-		}})
-	}
+	verdicts := slices.Concat([]error{err}, j.refusals, []error{access.Audit(false)}, displaced)
 	switch {
 	case err != nil:
 	case ctx.Err() != nil:

@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"hrun/trace/patch"
 
@@ -29,7 +26,7 @@ func (r *Runner) Setup(ctx context.Context, name string, program *plan.Program) 
 		return nil, err
 	}
 	access := r.Gate.For(ctx, name, r.rules[program], false)
-	ran, err := r.runDeclared(ctx, access, name, program, setupCache, nil)
+	ran, err := r.runDeclared(ctx, r.declare(access, name, program, setupCache))
 	auditErr := access.Audit(true)
 	if undone := new(tools.Undone); errors.As(auditErr, &undone) {
 		auditErr = fmt.Errorf("%w\nWhat no rule denies, allow { write } in the setup block permits", auditErr)
@@ -78,23 +75,19 @@ func (r *Runner) isLastSetup(program *plan.Program) bool {
 
 // Stage runs a program that is part of the work. Changes that the rules do not allow are undone, and told of.
 func (r *Runner) Stage(ctx context.Context, name string, program *plan.Program) (*trace.Ran, error) {
-	if err := r.ws.Settle(); err != nil {
-		return nil, err
-	}
-	access := r.Gate.For(ctx, name, r.rules[program], true)
-	ran, err := r.runDeclared(ctx, access, name, program, stageCache, nil)
-	if err != nil {
-		return nil, errors.Join(err, r.ws.Undo())
-	}
-	if err = access.Audit(false); errors.As(err, new(*tools.Undone)) {
-		ran.Undone, err = err.Error(), nil
-	}
-	ran.Approvals = access.Approvals()
-	ran.Exit = &trace.Exit{Code: ran.Code, Stdout: strings.ToValidUTF8(ran.Stdout, "\uFFFD"), Stderr: strings.ToValidUTF8(ran.Stderr, "\uFFFD")}
-	if w := access.Waiting(); w != nil && err == nil {
-		err = w
+	d := r.declare(r.Gate.For(ctx, name, r.rules[program], true), name, program, stageCache)
+	ran, err := r.work(d, func() (*trace.Ran, error) { return r.runDeclared(ctx, d) })
+	if ran != nil {
+		ran.Exit = &trace.Exit{Code: ran.Code, Stdout: strings.ToValidUTF8(ran.Stdout, "\uFFFD"), Stderr: strings.ToValidUTF8(ran.Stderr, "\uFFFD")}
 	}
 	return ran, err
+}
+
+// Hook runs a program with an input. It cannot change the workspace.
+func (r *Runner) Hook(ctx context.Context, name string, program *plan.Program, input []byte) (*trace.Ran, error) {
+	d := r.declare(r.Gate.Unattended().For(ctx, name, r.rules[program], false), name, program, cacheOf("hook "+name))
+	d.stdin, d.readOnly = bytes.NewReader(input), true
+	return r.runDeclared(ctx, d)
 }
 
 // Forget gives the agent a new home and cache, and with scratch leaves it none but setup's.
@@ -158,67 +151,15 @@ func (r *Runner) Check(ctx context.Context, c *plan.Check, hidden workspace.Over
 		return nil, err
 	}
 	if err = r.ws.Lay(hidden); err == nil {
-		ran, err = r.runDeclared(ctx, r.Gate.For(ctx, c.Name, r.rules[c.Program], false), c.Name, c.Program, cache, input)
+		d := r.declare(r.Gate.For(ctx, c.Name, r.rules[c.Program], false), c.Name, c.Program, cache)
+		if input != nil {
+			d.stdin = bytes.NewReader(input)
+		}
+		ran, err = r.runDeclared(ctx, d)
 	}
 	_, veilErr := unveil()
 	if undoErr := errors.Join(veilErr, r.ws.Undo()); undoErr != nil {
 		return ran, errors.Join(err, undoErr)
 	}
 	return ran, errors.Join(err, r.ws.Restore(scratch))
-}
-
-func (r *Runner) runDeclared(ctx context.Context, access *tools.Access, name string, p *plan.Program, cache string, input []byte) (*trace.Ran, error) {
-	env, err := p.Env, error(nil)
-	if len(p.LateEnv) > 0 {
-		if env, err = r.Env(p); err != nil {
-			return nil, err
-		}
-	}
-	r.homes++
-	j := &job{
-		access: access, args: p.Command, dir: p.Dir, env: env, timeout: cmp.Or(p.Timeout, r.Plan.Limits.CommandTime),
-		home: fmt.Sprint("program", r.homes), cache: cache,
-	}
-	if input != nil {
-		j.stdin = bytes.NewReader(input)
-	}
-	defer workspace.RemoveAll(r.folder(j.home, "").Host) //nolint:errcheck // The end of the run removes what is left.
-	var notFound strings.Builder
-	var listening sync.WaitGroup
-	var reader *os.File
-	if p.Script != "" {
-		j.args = []string{"bash", "-c", prelude + p.Script, scriptName}
-		if reader, j.channel, err = os.Pipe(); err != nil {
-			return nil, err
-		}
-		defer reader.Close()
-		listening.Go(func() {
-			_, _ = io.CopyN(&notFound, reader, 4096) // The first name is enough.
-			_, _ = io.Copy(io.Discard, reader)
-		})
-	}
-	out := &output{job: j}
-	stdout, stderr := &stream{of: out}, &stream{of: out}
-	j.stdout, j.stderr = stdout, stderr
-	began := time.Now()
-	end, err := r.run(ctx, j, func() {})
-	if j.channel != nil {
-		j.channel.Close()
-		_ = reader.SetReadDeadline(time.Now().Add(time.Second)) // Only a process that escaped could still write.
-		listening.Wait()
-	}
-	if err != nil {
-		return nil, err
-	} else if end.waiting != nil {
-		return nil, end.waiting
-	}
-	ran := &trace.Ran{
-		Name: name, Code: end.Code, Stopped: end.stopped, Unrunnable: end.NotStarted, Net: access.Connections(), Approvals: access.Approvals(),
-		Output: shorten(r.Gate.Masker.String(strings.ToValidUTF8(out.all.String(), "\uFFFD")), func(int) string { return "" }),
-		Stdout: stdout.text.String(), Stderr: stderr.text.String(), Millis: int(time.Since(began).Milliseconds()),
-	}
-	if !r.isSetup(p) && ran.Stopped == "" {
-		r.blame(ran, p, notFound.String(), out.all.String())
-	}
-	return ran, nil
 }

@@ -13,7 +13,6 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"hrun/eval/plan"
 	"hrun/trace"
 )
 
@@ -29,8 +28,12 @@ const scriptName = "hrun-script"
 const prelude = `exec 199>&3 3>&-; command_not_found_handle() { echo "$1" >&199; echo "$0: $1: command not found" >&2; return 127; }; `
 
 // blame decides what it means that a check's program did not start, or that its
-// script lacked one. notFound is what bash reported through the prelude.
-func (r *Runner) blame(ran *trace.Ran, p *plan.Program, notFound, output string) {
+// script lacked one.
+func (r *Runner) blame(ran *trace.Ran, d *declared) {
+	p, notFound, output := d.program, d.notFound.String(), d.out.all.String()
+	if r.isSetup(p) || ran.Stopped != "" {
+		return
+	}
 	changed := r.ws.Changed()
 	// byWork reports whether a path of the workspace is as it is because of the run.
 	byWork := func(name string) bool {

@@ -1,5 +1,5 @@
-// Package shell runs a run's programs: the agent's bash calls, and the setups
-// and checks that its task declares.
+// Package shell runs a run's programs: the agent's bash calls, and all
+// that its task declares.
 //
 // It turns the policy and the workspace into a [sandbox.Spec], and has the gate
 // audit what each program did.
@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"hrun/trace/patch"
 
 	"hrun/tools/sandbox/gateway"
 
@@ -50,7 +52,7 @@ type Config struct {
 	Env func(*plan.Program) (map[string]string, error)
 }
 
-// Runner runs one run's programs, one at a time.
+// Runner runs one run's programs, one at a time but for servers, which only read.
 type Runner struct {
 	Config
 	ws *workspace.Workspace
@@ -61,6 +63,8 @@ type Runner struct {
 	downloads bool
 	reach     map[*policy.Set]*reach
 	rules     map[*plan.Program]*policy.Set
+	// narrowed holds a program's rules beside some more.
+	narrowed map[narrowing]*policy.Set
 	// homes counts the throwaway homes made so far.
 	homes int
 	// afterSetup is the scratch as setup left it. agents is the agent's own, from
@@ -80,7 +84,7 @@ func IsNeeded(p *plan.Plan) bool { return p.Offers(ToolName) || len(p.Programs()
 // programs to its rules.
 func NewRunner(cfg Config) (*Runner, error) {
 	ws, rules := cfg.Gate.Workspace, cfg.Gate.Policy
-	r := &Runner{Config: cfg, ws: ws, reach: map[*policy.Set]*reach{}, rules: map[*plan.Program]*policy.Set{}}
+	r := &Runner{Config: cfg, ws: ws, reach: map[*policy.Set]*reach{}, rules: map[*plan.Program]*policy.Set{}, narrowed: map[narrowing]*policy.Set{}}
 	layout := ws.Layout()
 	r.checks = len(cfg.Plan.AllChecks()) > 0
 	r.private = privatePaths(layout, rules.Place())
@@ -126,6 +130,25 @@ func NewRunner(cfg Config) (*Runner, error) {
 	return r, nil
 }
 
+type narrowing struct {
+	program *plan.Program
+	by      string
+}
+
+// rulesOf returns those of a program that works for an agent whom some rules bind beside the task's.
+func (r *Runner) rulesOf(program *plan.Program, narrow []policy.List) (_ *policy.Set, err error) {
+	if len(narrow) == 0 {
+		return r.rules[program], nil
+	}
+	key := narrowing{program, fmt.Sprint(narrow)}
+	if r.narrowed[key] == nil {
+		within := *r.Plan
+		within.Policy = slices.Concat(within.Policy, narrow)
+		r.narrowed[key], err = policy.New(within.Rules(program), r.Gate.Policy.Place())
+	}
+	return r.narrowed[key], err
+}
+
 func (r *Runner) reachOf(rules *policy.Set) (*reach, error) {
 	if r.reach[rules] == nil {
 		reach, err := reachOf(rules, r.private)
@@ -161,6 +184,9 @@ const (
 	stageCache = "stage"
 )
 
+// cacheOf names the cache of a tool, a server or a hook. Each may hold a token that no other has.
+func cacheOf(name string) string { return "own-" + patch.Sum([]byte(name))[:12] }
+
 func (r *Runner) cache(name string) toolchain.Folder {
 	return r.folder("cache/"+name, "/run/hrun/cache/"+name)
 }
@@ -178,6 +204,8 @@ type job struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	channel        *os.File
+	// once is set if it must never be repeated, and readOnly if it cannot change the workspace.
+	once, readOnly bool
 
 	// mu is held for each use of access while the program runs.
 	mu sync.Mutex
@@ -260,7 +288,7 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 		return spec, nil, &tools.Fault{Err: err}
 	}
 	// Nothing tells when a program writes outside, or when an unconfined one connects.
-	if len(reach.toWrite) > 0 || r.Level == sandbox.None && !r.Inert {
+	if len(reach.toWrite) > 0 || r.Level == sandbox.None && !r.Inert || j.once {
 		if err := j.access.Intend(); err != nil {
 			return spec, nil, &tools.Fault{Err: err}
 		}
@@ -297,7 +325,7 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 	}
 	spec.Network.Loopback, spec.Network.Forwards = rules.Loopback()
 	spec.Network.Serve = gateway.Decide(func(target string, private bool) error {
-		return j.decide(func() error { return j.access.Connect(target, private) })
+		return j.decide(func() error { return j.access.Connect(target, private, "") })
 	}).Serve
 	return spec, tidy, nil
 }
@@ -339,7 +367,7 @@ func (r *Runner) place(j *job) (toolchain.Place, []sandbox.Grant, error) {
 		if err := errors.Join(os.MkdirAll(f.Host, 0o700), os.Chmod(f.Host, 0o700)); err != nil {
 			return p, nil, err
 		}
-		grants = append(grants, sandbox.Grant{Path: f.Host, At: f.At, Write: true})
+		grants = append(grants, sandbox.Grant{Path: f.Host, At: f.At, Write: f != r.root || !j.readOnly})
 	}
 	if r.Level.Relocates() {
 		// The copy may be mounted within /tmp, and clearing TMPDIR must not reach it.

@@ -36,6 +36,7 @@ var installations = []installation{
 	{marks: "bin/rustc lib/rustlib", parts: "bin lib libexec"},
 	{marks: "bin/node include/node", parts: "bin lib include"},
 	{marks: "lib/node_modules", parts: "bin lib/node_modules"},
+	{marks: ".bin", named: "node_modules"},
 	{marks: "bin/python3 lib/python3*/os.py", parts: "bin lib lib64 include"},
 	{marks: virtualMark, parts: "bin lib lib64 include share " + virtualMark},
 	{marks: "conda-meta", parts: "bin sbin condabin lib lib64 libexec include share ssl go *-conda-*"},

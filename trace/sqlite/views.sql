@@ -68,7 +68,8 @@ CREATE VIEW tool_calls AS SELECT
   json_extract(e.data, '$.status') AS status,
   e.text AS result,
   coalesce(json_extract(e.data, '$.rule'), '') AS rule,
-  coalesce(json_extract(e.data, '$.paths'), '[]') AS paths
+  coalesce(json_extract(e.data, '$.paths'), '[]') AS paths,
+  e.scope AS node
 FROM run r JOIN event e ON e.run = r.n WHERE e.kind = 'result'
   -- A call that never ran gets another result when the run is resumed.
   AND NOT (json_extract(e.data, '$.unrun') IS NOT NULL
@@ -80,5 +81,6 @@ CREATE VIEW checks AS SELECT
   attempt,
   json_extract(data, '$.name') AS name,
   json_extract(data, '$.status') AS status,
-  json_extract(data, '$.detail') AS detail
+  json_extract(data, '$.detail') AS detail,
+  json_extract(data, '$.stage') AS stage
 FROM run r JOIN event e ON e.run = r.n WHERE kind = 'check';

@@ -5,14 +5,14 @@ provder "main" { # error: Unknown block: Did you mean "provider"?
   headers {}                   # error: Attribute written as a block: Write headers = ...
 }
 
-tool "label" {} # error: Unknown block: There is no block named "tool"
+plugin "label" {} # error: Unknown block: There is no block named "plugin"
 
 prompt = "x" # error: Unknown attribute: It belongs in task { }
 
 task "a" {
   promt    = "hello" # error: Unknown attribute: Did you mean "prompt"?
   provider = provider.main
-  tools    = [tool.label]
+  tools    = ["read"]
   steps    = 3             # error: Unknown attribute: It belongs in limits { }
   commit   = { name = "" } # error: Block written as an attribute: Write commit { ... }
 

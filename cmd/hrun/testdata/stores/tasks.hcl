@@ -64,3 +64,23 @@ task "commits" {
   setup "note" { script = "echo set up > setup.txt" }
   verify "committed" { expr = "len(git.commits) == 1" }
 }
+
+provider "reaching" {
+  type  = "scripted"
+  turns = [{ tool = "remember", args = { note = "A note." } }, { tool = "shout", args = { text = "hello" } }, { say = "Done." }]
+}
+
+tool "shout" {
+  description = "Say it."
+  param "text" {}
+  command = ["echo", "${arg.text}!"]
+}
+
+task "reaches" {
+  provider = provider.reaching
+  tools    = ["remember", tool.shout]
+  hook "guard" {
+    on      = "before_tool"
+    command = ["true"]
+  }
+}
