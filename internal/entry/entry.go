@@ -8,6 +8,8 @@ package entry
 import (
 	"os"
 	"runtime"
+
+	_ "hrun/internal/entry/warm" // Every start gains by it.
 )
 
 // OneCore, as GOMAXPROCS, spares a short-lived copy of hrun the threads that it

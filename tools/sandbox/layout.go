@@ -38,8 +38,11 @@ type layout struct {
 
 func arrange(spec Spec) layout {
 	l := layout{Links: map[string]string{}}
-	for _, g := range slices.Concat(systemGrants(), spec.Grants) {
-		real, err := filepath.EvalSymlinks(g.Path)
+	for i, g := range slices.Concat(systemGrants(), spec.Grants) {
+		real, err := g.Real, error(nil)
+		if i >= len(systemGrants()) {
+			real, err = filepath.EvalSymlinks(g.Path)
+		}
 		if err != nil || g.Real != "" && real != g.Real {
 			continue
 		}

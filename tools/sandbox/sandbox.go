@@ -124,13 +124,14 @@ func run(ctx context.Context, spec Spec) (Exit, error) {
 		Stdin: spec.Stdin, Stdout: cmp.Or(spec.Stdout, io.Discard), Stderr: cmp.Or(spec.Stderr, io.Discard), ExtraFiles: []*os.File{theirs}, SysProcAttr: wardenAttributes(spec.Level),
 		WaitDelay: pipeWait,
 	}
+	slack := usualSlack
 	if spec.Level == Namespaces { // Elsewhere it answers a program's system calls, many at once.
-		cmd.Env = []string{"GOMAXPROCS=" + entry.OneCore}
+		cmd.Env, slack = []string{"GOMAXPROCS=" + entry.OneCore}, idleSlack
 	}
 	if spec.Channel != nil {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, spec.Channel)
 	}
-	err = cmd.Start()
+	err = withSlack(slack, cmd.Start)
 	theirs.Close()
 	if err != nil {
 		return Exit{}, explainStart(spec.Level, err)

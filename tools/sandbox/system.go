@@ -13,7 +13,7 @@ const settings = `alternatives ld.so.cache ld.so.conf ld.so.conf.d ld-musl-* pas
 	ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf ca-certificates crypto-policies
 	java java-* maven/m2.conf maven/logging python3 python3.* perl php R`
 
-// systemGrants are what every program may read.
+// systemGrants are what every program may read. No program can move their links, so those are followed once.
 var systemGrants = sync.OnceValue(func() []Grant {
 	patterns := strings.Fields(systemFolders)
 	for name := range strings.FieldsSeq(settings) {
@@ -23,7 +23,9 @@ var systemGrants = sync.OnceValue(func() []Grant {
 	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(pattern) // The patterns are well formed.
 		for _, path := range paths {
-			grants = append(grants, Grant{Path: path})
+			if real, err := filepath.EvalSymlinks(path); err == nil {
+				grants = append(grants, Grant{Path: path, Real: real})
+			}
 		}
 	}
 	return grants

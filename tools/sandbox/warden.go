@@ -28,6 +28,9 @@ const (
 	pipeWait = 2 * time.Second
 	// killInterval is the pause between two rounds of killing.
 	killInterval = 2 * time.Millisecond
+	// Go's runtime wakes a thread every 20 µs in a new process. A warden that only waits is spared
+	// that by timers which may run late, and its program gets the kernel's default back.
+	idleSlack, usualSlack = 500 * time.Microsecond, 50 * time.Microsecond
 )
 
 // fatalSignals are those on which Go's runtime ends a process.
@@ -219,8 +222,10 @@ func (w *warden) spawn(wrapper ...string) error {
 	if w.Channel {
 		files = append(files, channelFD)
 	}
-	var err error
-	w.child, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: w.Env, Files: files, Sys: programAttributes()})
+	err := withSlack(usualSlack, func() (err error) {
+		w.child, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: w.Env, Files: files, Sys: programAttributes()})
+		return err
+	})
 	if err != nil && w.Args[0] != Self && len(wrapper) == 0 {
 		return &startError{name, err}
 	}
