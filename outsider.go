@@ -23,7 +23,7 @@ func (p *programs) outsider(ctx context.Context, provider string, narrow []polic
 	var failure, stopped error
 	ran, err := p.Host(ctx, "provider "+provider, p.Plan.Outsiders[provider], narrow, func(s *shell.Session) {
 		last, failure = acp.Agent{
-			In: s.In, Out: s.Out, Dir: s.Dir,
+			In: s.In, Out: s.Out, Dir: s.Dir, CommandTime: p.Plan.Limits.CommandTime,
 			Permit: func(w acp.Wish) error { return s.Permit(wishOf(w)) },
 			Did: func(d acp.Deed) error {
 				stopped = did(d.Reply, p.resultOf(d))

@@ -141,6 +141,9 @@ func raiseLimits(p *plan.Plan, to plan.Limits, run *trace.State) error {
 	if to.Attempts != 0 {
 		return refuse("attempts shape a run's graph, and cannot be changed: give more with --say")
 	}
+	if len(p.Outsiders) > 0 && (to.Tokens > 0 || to.Cost > 0) {
+		return refuse("an outside agent pays for its own model, and cannot be held to a limit on tokens or cost")
+	}
 	raised := p.Limits.With(to)
 	if stage := run.Ended.Stage; stage != "" {
 		p.Nodes = slices.Clone(p.Nodes)

@@ -16,10 +16,16 @@ import (
 // Arguments holds those of a call to a tool's parameters, and returns them with their defaults. The error is worded for the model.
 func Arguments(t *plan.Tool, given json.RawMessage) (json.RawMessage, error) {
 	args, err := Conform(&t.Params, given)
+	if err != nil || len(t.Enums) == 0 {
+		return args, err
+	}
+	// What is left out has the author's own default, which need not be among the choices.
+	var named map[string]json.RawMessage
+	err = json.Unmarshal(given, &named)
 	for _, name := range slices.Sorted(maps.Keys(t.Enums)) {
-		// What was left out has the author's own default.
-		for _, value := range gjson.GetBytes(given, gjson.Escape(name)).Array() {
-			if err == nil && !slices.ContainsFunc(t.Enums[name], func(choice json.RawMessage) bool { return gjson.ParseBytes(choice).Value() == value.Value() }) {
+		for _, value := range gjson.GetBytes(args, gjson.Escape(name)).Array() {
+			isChoice := slices.ContainsFunc(t.Enums[name], func(choice json.RawMessage) bool { return gjson.ParseBytes(choice).Value() == value.Value() })
+			if err == nil && !isChoice && gjson.ParseBytes(named[name]).Type != gjson.Null {
 				err = fmt.Errorf("%s must be one of %s", name, joined(t.Enums[name], ", ", func(choice json.RawMessage) string { return string(choice) }))
 			}
 		}
@@ -49,10 +55,12 @@ func Invocation(t *plan.Tool, args json.RawMessage) (command []string, env map[s
 		if err != nil {
 			return nil, nil, err
 		}
-		// A dash is the author's if it is still there when the model's own are gone.
+		// A dash is the author's if the same word still starts with it when the model's own are gone. A decoder could make one of anything.
 		authors, _ := RenderList(late, with(tame))
+		alike := len(authors) == len(words) && !strings.Contains(late.Source, "decode")
 		for n, word := range words {
-			if strings.HasPrefix(word, "-") && !pastOptions && (len(authors) != len(words) || !strings.HasPrefix(authors[n], "-")) {
+			isAuthors := strings.HasPrefix(late.Prefix, "-") || alike && strings.HasPrefix(authors[n], "-") && undashed.Replace(authors[n]) == undashed.Replace(word)
+			if strings.HasPrefix(word, "-") && !pastOptions && !isAuthors {
 				return nil, nil, &OptionError{word}
 			}
 		}
@@ -75,14 +83,19 @@ func Invocation(t *plan.Tool, args json.RawMessage) (command []string, env map[s
 	return command, env, nil
 }
 
-// tamed returns arguments in which no parameter but some has a dash, however that is written.
+// notADash stands in for one. No text has a use for it.
+const notADash = "\uFDD0"
+
+var undashed = strings.NewReplacer("-", "", notADash, "")
+
+// tamed returns arguments in which no parameter but some has a dash.
 func tamed(args json.RawMessage, but []string) json.RawMessage {
 	var tame func(v gjson.Result, top bool) string
 	tame = func(v gjson.Result, top bool) string {
 		var parts []string
 		switch {
 		case v.Type == gjson.String:
-			return quoteJSON(strings.Repeat("x", min(1, len(v.Str))))
+			return quoteJSON(strings.ReplaceAll(v.Str, "-", notADash))
 		case v.IsArray():
 			return "[" + joined(v.Array(), ",", func(item gjson.Result) string { return tame(item, false) }) + "]"
 		case !v.IsObject():
@@ -90,7 +103,7 @@ func tamed(args json.RawMessage, but []string) json.RawMessage {
 		}
 		for key, value := range v.ForEach {
 			if !top {
-				parts = append(parts, quoteJSON(strings.ReplaceAll(key.Str, "-", "\x00"))+":"+tame(value, false))
+				parts = append(parts, quoteJSON(strings.ReplaceAll(key.Str, "-", notADash))+":"+tame(value, false))
 			} else if slices.Contains(but, key.Str) {
 				parts = append(parts, key.Raw+":"+value.Raw)
 			} else {

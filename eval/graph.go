@@ -255,7 +255,9 @@ func (b *builder) examine() {
 	t := b.t
 	if t.uncertain {
 		return
-	} else if b.bequeath(); len(b.p.Outsiders) > 0 {
+	} else {
+		b.bequeath()
+		b.shield()
 		b.examineOutsiders()
 	}
 	if retry := t.values["retry"]; t.own["retry"] != nil && !slices.ContainsFunc(b.p.Edges, func(e plan.Edge) bool { return e.IsRetry() }) {

@@ -18,6 +18,9 @@ var unheldSettings = []string{"tools", "agents", "output", "critic", "context", 
 // examineOutsiders reports what the plan asks of outside agents that cannot be had.
 func (b *builder) examineOutsiders() {
 	p := b.p
+	if len(p.Outsiders) == 0 {
+		return
+	}
 	isOutside := func(name string) bool { return p.Outsiders[name] != nil }
 	refuse := func(at place, what string) {
 		b.errorf(at, "An outside agent cannot be held to this", "An acp provider has its own tools and model, so hrun cannot enforce %s. Remove it, or use a model's provider.", what)

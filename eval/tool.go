@@ -2,9 +2,13 @@ package eval
 
 import (
 	"encoding/json"
+	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"hrun/internal/command"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -33,6 +37,10 @@ func (u *unit) tool(d *decl) {
 	(&view{args: args}).check(waiting)
 	if t.Program != nil && t.Program.LateCommand["0"] != nil {
 		u.errorf(place{d.block.File, r.Attr("command").Expr.Range()}, "Invalid command", "The model cannot choose the program, since review must know it. For that there is bash, with exec rules.")
+	}
+	if p := t.Program; p != nil && len(p.Allow) > 0 && p.LateCommand[strconv.Itoa(command.Code(p.Command))] != nil {
+		u.errorf(place{d.block.File, r.Attr("command").Expr.Range()}, "Invalid command", "%s would run the model's argument as code, with this tool's grants. "+
+			"Pass it in env, or as an argument after the code.", p.Command[0])
 	}
 	if d.uncertain = r.uncertain || t.Program == nil; !d.uncertain {
 		d.tool = t
@@ -167,6 +175,8 @@ func (u *unit) server(d *decl) {
 	for _, item := range only.items() {
 		if err := policy.Check(policy.Deny, policy.Tool, item.text()); item.known() && err != nil {
 			u.invalid(item, "%q cannot be used: %v.", item.text(), err)
+		} else if strings.HasPrefix(item.text(), "!") {
+			u.invalid(item, "It has no exceptions. To take a tool out, write deny { tool = [%q] }.", d.name+"."+item.text()[1:])
 		}
 	}
 	if only.known() && len(only.items()) == 0 {
@@ -257,5 +267,33 @@ func (b *builder) bequeath() {
 				heir.Tools = append(heir.Tools, name)
 			}
 		}
+	}
+}
+
+// shield keeps the agent from rewriting the script of a program that guards its calls, or that serves it with grants which it lacks.
+func (b *builder) shield() {
+	p, kept := b.p, policy.List{Effect: policy.Deny, Action: policy.Write}
+	add := func(program *plan.Program, at policy.Pos, guards bool) {
+		if program == nil || !guards && len(program.Allow) == 0 {
+			return
+		}
+		for _, args := range command.All(program) {
+			script := command.Script(args)
+			if text := "./" + path.Join(program.Dir, script); script != "" && !strings.ContainsAny(text, "<*{") && policy.Check(policy.Deny, policy.Write, text) == nil {
+				kept.Patterns = append(kept.Patterns, policy.Pattern{Text: text, Pos: at})
+			}
+		}
+	}
+	for _, h := range p.Hooks {
+		add(h.Program, h.Pos, slices.Contains(h.On, plan.BeforeTool))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Tools)) {
+		add(p.Tools[name].Program, p.Tools[name].Pos, false)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+		add(p.Servers[name].Program, p.Servers[name].Pos, false)
+	}
+	if len(kept.Patterns) > 0 && slices.ContainsFunc(p.Policy, func(l policy.List) bool { return l.Action == policy.Write && l.Effect != policy.Deny }) {
+		p.Policy = append(slices.Clip(p.Policy), kept)
 	}
 }

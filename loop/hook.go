@@ -59,8 +59,10 @@ func (r *Run) runHook(ctx context.Context, h *plan.Hook, in hookInput) (*trace.R
 		if err = cmp.Or(err, r.store(false)); err == nil {
 			ran, err = r.world.Programs.Hook(ctx, h.Name, h.Program, append(input, '\n'))
 		}
-		if err = cmp.Or(ctx.Err(), err); err != nil {
+		if err = cmp.Or(ctx.Err(), err); err != nil && in.Event != plan.OnEnd {
 			return nil, err
+		} else if err != nil { // Nothing comes after it to tell of that.
+			ran = &trace.Ran{Name: h.Name, Stopped: "it was not seen to its end: " + err.Error()}
 		}
 	}
 	if r.emit(&trace.Hooked{Occasion: at, Ran: *ran}); ran.Unrunnable != "" {
@@ -127,13 +129,11 @@ func (r *Run) end(ctx context.Context, ended *trace.Ended) {
 	// Whoever has interrupted a run will not wait long.
 	const hurried = 10 * time.Second
 	if r.world != nil && len(r.Plan.Hooks) > 0 && ended.Outcome != trace.Skipped {
-		if ctx.Err() != nil {
-			var stop func()
-			ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), hurried)
-			defer stop()
-		}
+		last, stop := context.WithCancel(context.WithoutCancel(ctx))
+		defer stop()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(hurried, stop) })()
 		s := &r.state
-		_ = r.tellHooks(ctx, plan.OnEnd, hookInput{ // A failure is in the hook's own event.
+		_ = r.tellHooks(last, plan.OnEnd, hookInput{ // A failure is in the hook's own event.
 			Outcome: ended.Outcome, Reason: r.Masker.String(ended.Reason), Answer: s.Answer, Changed: s.Patch.Paths(), Branch: s.Landed.Branch,
 		})
 	}

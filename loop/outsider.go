@@ -129,11 +129,17 @@ func (a *agent) stint(ctx context.Context) error {
 	})
 	if ran == nil {
 		return err
-	} else if last != nil {
+	} else if last.Stop != "" {
 		a.emit(&trace.Replied{Step: len(a.state.Turns) + 1, Reply: *last, Charge: charge(last)})
+	} else if ran.Unrunnable == "" {
+		a.emit(&trace.Lost{Charge: charge(last)})
 	}
 	// Its answer and its changes reach the journal together.
 	a.emit(ran)
+	if waiting := new(trace.Waiting); ctx.Err() != nil && errors.As(err, &waiting) {
+		// The run ends for another reason, and what is held waits until it goes on.
+		return cmp.Or(a.emitChanges(waiting), ctx.Err())
+	}
 	return cmp.Or(a.recordWork(), err)
 }
 

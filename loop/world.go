@@ -49,7 +49,7 @@ type Servers interface {
 	Err() error
 }
 
-// Outsider has an outside agent work on a prompt, under some rules beside the task's, and returns its last reply and
+// Outsider has an outside agent work on a prompt, under some rules beside the task's, and returns its last reply, with no Stop if it gave none, and
 // the end of its program. It tells of each call once that has its result, and is stopped if did returns an error.
 // Whatever the error, a Ran means that its changes have been audited; a [*trace.Waiting] holds them.
 type Outsider func(ctx context.Context, provider string, narrow []policy.List, prompt *adapters.Message, did func(*adapters.Reply, trace.Result) error) (*adapters.Reply, *trace.Ran, error)

@@ -230,8 +230,10 @@ func (a *Access) List(dir string) (entries []Entry, withheld int, err error) {
 // Hides reports whether a file that the workspace may hold is kept from the call's agent.
 func (a *Access) Hides(name string) bool { return a.gate.hidden(name) }
 
-// IsVeiled reports whether any may be.
-func (a *Access) IsVeiled() bool { return a.gate.hides }
+// IsNarrowed reports whether the call's agent has rules of its own on one of some actions.
+func (a *Access) IsNarrowed(on ...policy.Action) bool {
+	return slices.ContainsFunc(a.gate.narrow, func(l policy.List) bool { return slices.Contains(on, l.Action) })
+}
 
 // Veil is [Gate.Veil] for the call's programs.
 func (a *Access) Veil() (unveil func() (displaced []string, err error), err error) {

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // param is one argument of a tool, and the struct field of the same index.
@@ -110,4 +112,16 @@ func decodeArg(value json.RawMessage, field reflect.Value) bool {
 		return true
 	}
 	return false
+}
+
+// repeatedKey returns, with its quotes, one that an object has twice, or "".
+func repeatedKey(object gjson.Result) string {
+	seen := map[string]bool{}
+	for key := range object.ForEach {
+		if seen[key.Str] {
+			return key.Raw
+		}
+		seen[key.Str] = true
+	}
+	return ""
 }

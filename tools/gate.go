@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"hrun/eval/plan"
 
 	"hrun/adapters"
@@ -202,6 +204,10 @@ func (a *Access) admit(offered []string) (*Tool, error) {
 	}
 	if a.call.Malformed != "" {
 		return nil, fmt.Errorf("the arguments are not a JSON object, so the call did not run. They began: %.200s", a.call.Malformed)
+	}
+	// A hook, a person and the program could each take another of the two.
+	if name := repeatedKey(gjson.ParseBytes(a.call.Args)); name != "" {
+		return nil, fmt.Errorf("the arguments have %.100s twice, so the call did not run", name)
 	}
 	if t.Guard != nil {
 		if err := t.Guard(a.ctx, a.call.Args); err != nil {

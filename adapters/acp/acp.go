@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -23,6 +24,8 @@ type Agent struct {
 	Out io.Reader
 	// Dir is the folder to work in.
 	Dir string
+	// CommandTime bounds each command that it reports.
+	CommandTime time.Duration
 	// Permit returns the refusal of a call for which the agent asks leave, or nil.
 	Permit func(Wish) error
 	// Did is told of each call that has ended. An error ends the prompt.
@@ -54,12 +57,12 @@ type Deed struct {
 // ErrEnded means that the agent's output closed before it had answered.
 var ErrEnded = errors.New("it ended without an answer")
 
-// Prompt opens a session, and returns the agent's last reply to a prompt.
+// Prompt opens a session, and returns the agent's last reply to a prompt. Beside an error, that has only what it has cost.
 func (a Agent) Prompt(ctx context.Context, prompt *adapters.Message) (*adapters.Reply, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c := &client{Agent: a, stop: stop, calls: map[sdk.ToolCallId]*call{}}
-	conn := sdk.NewClientSideConnection(c, a.In, a.Out)
+	conn := sdk.NewClientSideConnection(c, a.In, c.listen(ctx))
 	conn.SetLogger(slog.New(slog.DiscardHandler))
 	// The SDK may be stuck in a write to an agent that does not read. That ends with the program.
 	var response sdk.PromptResponse
@@ -76,11 +79,11 @@ func (a Agent) Prompt(ctx context.Context, prompt *adapters.Message) (*adapters.
 	}
 	reply := c.close()
 	if err = cmp.Or(context.Cause(ctx), explain(err, conn)); err != nil {
-		return nil, err
+		return reply, err
 	}
 	var known bool
 	if reply.Stop, known = stops[response.StopReason]; !known {
-		return nil, fmt.Errorf("it stopped for the reason %.100q", response.StopReason)
+		return reply, fmt.Errorf("it stopped for the reason %.100q", response.StopReason)
 	}
 	if u := response.Usage; u != nil {
 		count := func(n *int64) int { return int(*cmp.Or(n, new(int64))) }

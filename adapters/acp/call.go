@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
@@ -24,6 +25,7 @@ type call struct {
 	input, output json.RawMessage
 	refusal       error
 	unended       bool
+	overdue       *time.Timer
 }
 
 func (c *call) merge(u sdk.ToolCallUpdate) {

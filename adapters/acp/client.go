@@ -1,12 +1,19 @@
 package acp
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
+	"time"
+
+	"hrun/internal/lines"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -44,6 +51,40 @@ func (c *client) fail(err error) {
 	c.stop(err)
 }
 
+// listen returns the agent's output without its updates, each of which it takes in before it reads on. The SDK
+// would queue them, give up when it falls behind, and lose an answer that the end of the output overtakes.
+func (c *client) listen(ctx context.Context) io.Reader {
+	const requests, patience = 3, 5 * time.Second
+	answers := 0
+	return lines.Filter(c.Out, func(line []byte) bool {
+		var message struct {
+			Method        string
+			Params        json.RawMessage
+			Result, Error json.RawMessage
+		}
+		var update sdk.SessionNotification
+		if json.Unmarshal(line, &message) != nil {
+			return false
+		} else if message.Method == sdk.ClientMethodSessionUpdate && json.Unmarshal(message.Params, &update) == nil {
+			_ = c.SessionUpdate(ctx, update) // It has no error.
+		} else if message.Result != nil || message.Error != nil {
+			answers++
+		}
+		return message.Method != sdk.ClientMethodSessionUpdate
+	}, func(why error) {
+		if errors.Is(why, bufio.ErrTooLong) {
+			c.stop(errTooMuch)
+		} else if answers >= requests {
+			select {
+			case <-ctx.Done():
+			case <-time.After(patience):
+			}
+		}
+	})
+}
+
+var errTooMuch = errors.New("it reports more than hrun takes at once")
+
 func (c *client) SessionUpdate(_ context.Context, n sdk.SessionNotification) error {
 	c.locked(func() {
 		switch u := n.Update; {
@@ -66,7 +107,7 @@ func (c *client) SessionUpdate(_ context.Context, n sdk.SessionNotification) err
 			c.cost = &u.UsageUpdate.Cost.Amount
 		}
 		if c.text.Len()+c.thinking.Len() > maxSaid || len(c.open) > maxOpen {
-			c.fail(errors.New("it reports more than hrun takes at once"))
+			c.fail(errTooMuch)
 		}
 	})
 	return nil
@@ -79,7 +120,11 @@ func (c *client) update(u sdk.ToolCallUpdate) *call {
 		own = &call{message: c.take()}
 		c.calls[u.ToolCallId], c.open = own, append(c.open, own)
 	}
-	own.merge(u)
+	if own.merge(u); own.kind == sdk.ToolKindExecute && own.overdue == nil && slices.Contains(c.open, own) {
+		own.overdue = time.AfterFunc(c.CommandTime, func() {
+			c.stop(fmt.Errorf("one of its commands took more than command_time, which is %v", c.CommandTime))
+		})
+	}
 	return own
 }
 
@@ -94,6 +139,9 @@ func (c *client) conclude(own *call) {
 	i := slices.Index(c.open, own)
 	if i < 0 || c.closed || own.status != sdk.ToolCallStatusCompleted && own.status != sdk.ToolCallStatusFailed {
 		return
+	}
+	if own.overdue != nil {
+		own.overdue.Stop()
 	}
 	deed := own.deed()
 	c.open, *own = slices.Delete(c.open, i, i+1), call{}

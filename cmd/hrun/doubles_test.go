@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,7 @@ func serveDesk() {
 //	write:PATH, read:PATH             act without asking
 //	edit:PATH, run:COMMAND, get:URL   ask leave, and report the call
 //	say:TEXT, echo, stop:REASON       answer, with its prompt, or for a reason
+//	chatter, leave, start:COMMAND     say much in pieces, end right after answering, or report a call and no more
 //	hang, die                         unless it is told that it has been stopped before
 func playDouble() {
 	input := bufio.NewScanner(os.Stdin)
@@ -59,6 +61,9 @@ func playDouble() {
 			result = fmt.Sprintf(`{"stopReason":%q,"usage":{"inputTokens":70,"outputTokens":7,"totalTokens":77}}`, act(input, request.Get("params.prompt.0.text").Str))
 		}
 		fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", request.Get("id").Raw, result)
+		if strings.Contains(result, "stopReason") && slices.Contains(os.Args, "leave") {
+			return
+		}
 	}
 }
 
@@ -87,6 +92,14 @@ func act(input *bufio.Scanner, prompt string) (stop string) {
 			continue
 		case verb == "say" || verb == "echo":
 			update(`"sessionUpdate":"agent_message_chunk","content":` + text(map[string]string{"say": arg, "echo": prompt}[verb]))
+			continue
+		case verb == "chatter":
+			fmt.Print(strings.Repeat(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":`+text("a")+"}}}\n", 5000))
+			continue
+		case verb == "leave":
+			continue
+		case verb == "start":
+			update(`"sessionUpdate":"tool_call","toolCallId":"s","title":"t","kind":"execute"`)
 			continue
 		case verb == "stop":
 			stop = arg

@@ -66,6 +66,8 @@ func TestFetch(t *testing.T) {
 	pages := http.NewServeMux()
 	for path, handler := range map[string]http.Handler{
 		"/doc/page": adaptertest.Respond(200, "text/html", `<title>T</title><script>hidden()</script>`+strings.Repeat(" ", 2000)+`<h1>Café</h1><a href="next">on</a><table><tr><th>a<tr><td>1</table>`),
+		"/cells":    adaptertest.Respond(200, "text/html", `<table><tr><td>1<br>2<td>3</table><table><tr><td>4<td>5<tr><td><h2>6</h2><td>7</table>`),
+		"/vast":     adaptertest.Respond(200, "text/html", `<table><tr><td colspan=30000 rowspan=3000>a</table>`),
 		"/latin":    adaptertest.Respond(200, "text/plain; charset=iso-8859-1", "caf\xe9"),
 		"/long":     adaptertest.Respond(200, "application/json", strings.Repeat("[1234567]\n", 20000)),
 		"/gone":     adaptertest.Respond(410, "text/plain", "It has moved on."),
@@ -81,7 +83,7 @@ func TestFetch(t *testing.T) {
 	}
 	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { served.Add(1); pages.ServeHTTP(w, r) }))
 	var calls []string
-	for path := range strings.FieldsSeq("doc/page latin long gone moved away circle file swatch.png letter.pdf packed") {
+	for path := range strings.FieldsSeq("doc/page latin long gone moved away circle file swatch.png letter.pdf packed cells vast") {
 		calls = append(calls, fmt.Sprintf(`fetch url = "http://%s/%s"`, host, path))
 	}
 	calls = append(calls, fmt.Sprintf(`fetch url = "http://%s/long", offset = 20000`, host), fmt.Sprintf(`fetch url = "http://%s/"`, other))
@@ -92,7 +94,7 @@ func TestFetch(t *testing.T) {
 	u.hrun(0, "run", "t.hcl")
 	u.wantResults("ok: # Café\n\n[on](http://"+host+"/doc/next)\n\n| a |\n|---|\n| 1 |", "ok: café", "ok: Read on with offset", "error: It has moved on.\nError: the server answered 410",
 		"ok: /latin]\ncafé", "denied: it was redirected to http://"+other, "error: more than 10 times", "error: must start with https://", "ok: [Image", "ok: Dear Zoë",
-		"error: more than 10 MiB", "ok: [Lines 20000-20000 of 20000.]", "denied: net "+other)
+		"error: more than 10 MiB", "ok: | 1  <br />2 | 3 |\n\n4\n\n5\n", "error: the page cannot be shown", "ok: [Lines 20000-20000 of 20000.]", "denied: net "+other)
 	before := served.Load()
 	u.hrun(0, "replay", "last")
 	wantText(t, u.hrun(5, "run", "ask.hcl"), "http://"+host+"/latin")
@@ -127,6 +129,7 @@ func TestAServerOverHTTPGetsItsTokenAndNoOtherDoes(t *testing.T) {
 	desk := newDesk()
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return desk }, nil)
 	var strayed, requests atomic.Int32
+	var dead atomic.Bool
 	other := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strayed.Add(1) }))
 	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // What is missing fails below.
@@ -136,7 +139,10 @@ func TestAServerOverHTTPGetsItsTokenAndNoOtherDoes(t *testing.T) {
 			http.Redirect(w, r, "http://"+other, http.StatusTemporaryRedirect)
 		case r.Header.Get("Authorization") != "Bearer "+token:
 			http.Error(w, "no", http.StatusUnauthorized)
-		case gjson.GetBytes(body, "params.name").Str == "die":
+		case gjson.GetBytes(body, "params.name").Str == "hang":
+			http.Error(w, "later", http.StatusTooManyRequests)
+		case dead.Load() || gjson.GetBytes(body, "params.name").Str == "die":
+			dead.Store(true)
 			panic(http.ErrAbortHandler)
 		default:
 			handler.ServeHTTP(w, r)
@@ -146,13 +152,17 @@ func TestAServerOverHTTPGetsItsTokenAndNoOtherDoes(t *testing.T) {
 		return scripted("tools = [mcp.desk]", calls...) + fmt.Sprintf("mcp \"desk\" {\nurl = \"http://%s/%s\"\ntoken_env = \"DESK\"\n}", host, path)
 	}
 	leak := filepath.Join(toolstest.Folder(t, map[string]string{"leak": "odd " + token}), "leak")
-	u := newUser(t, map[string]string{"t.hcl": file("", "desk.count ", `desk.get arg = "`+leak+`"`), "away.hcl": file("away"), "dies.hcl": file("", "desk.die ")})
+	u := newUser(t, map[string]string{"t.hcl": file("", "desk.count ", `desk.get arg = "`+leak+`"`), "away.hcl": file("away"),
+		"slips.hcl": file("", "desk.hang ", "desk.env "), "dies.hcl": file("", "desk.die ")})
 	wantText(t, u.hrun(3, "run", "t.hcl"), "the MCP server desk: DESK is not set")
 	u.env = append(u.env, "DESK=another-token")
 	wantText(t, u.hrun(3, "run", "t.hcl"), "Unauthorized")
 	u.env = append(u.env, "DESK="+token)
 	wantText(t, u.hrun(3, "run", "away.hcl"), "redirects to another host")
-	u.hrun(3, "run", "dies.hcl")
+	u.hrun(0, "run", "slips.hcl")
+	u.wantResults("error: Too Many Requests", "ok: [")
+	wantText(t, u.hrun(3, "run", "dies.hcl"), "the MCP server desk: ")
+	dead.Store(false)
 	u.hrun(0, "run", "t.hcl")
 	u.wantResults("ok: 1", "ok: odd [")
 	before := requests.Load()
@@ -280,4 +290,11 @@ func TestAQuestionAtATerminal(t *testing.T) {
 		t.Fatal("the run has failed")
 	}
 	u.wantResults("ok: The person answers: 8443")
+}
+
+func TestAnArgumentThatIsGivenTwiceIsRefused(t *testing.T) {
+	model := newPlayer(t, reply("", "read", `{"path":"a","p\u0061th":"b"}`), reply("done", "", ""))
+	u := newUser(t, map[string]string{"a": "", "b": "", "t.hcl": taskOn("compatible", model.URL, "", "")})
+	u.hrun(0, "run", "t.hcl")
+	u.wantResults("error: twice")
 }

@@ -130,3 +130,17 @@ func (s *Server) Wants(tool string) bool {
 func (p *Program) CommandLine() string {
 	return policy.Request{Action: policy.Exec, Args: p.Command}.Text()
 }
+
+// ToolRules returns the patterns of the rules on tools that the task and its agents have, without a ceiling's.
+func (p *Plan) ToolRules() (all []policy.Pattern) {
+	lists := slices.DeleteFunc(slices.Clone(p.Policy), func(l policy.List) bool { return l.Imposed })
+	for _, agent := range p.AllAgents() {
+		lists = append(lists, agent.Narrow...)
+	}
+	for _, l := range lists {
+		if l.Action == policy.Tool {
+			all = append(all, l.Patterns...)
+		}
+	}
+	return all
+}

@@ -1,4 +1,4 @@
-// Package document gives the text of PDF, DOCX, XLSX and PPTX files.
+// Package document gives the text of PDF, DOCX, XLSX and PPTX files, and of web pages.
 //
 // A damaged file can make a parser loop or take all memory, and a goroutine cannot
 // be stopped. So each file is read by a process of its own, which is hrun's binary again.
@@ -15,6 +15,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -50,6 +51,7 @@ func MayBe(head []byte) bool {
 
 type reading struct {
 	of   [sha256.Size]byte
+	args []string
 	text string
 }
 
@@ -57,22 +59,29 @@ type reading struct {
 var latest atomic.Pointer[reading]
 
 // Text returns a document's. The error says, after the file's name and a colon, why there is none.
-func Text(ctx context.Context, content []byte) (string, error) {
+func Text(ctx context.Context, content []byte) (string, error) { return read(ctx, content) }
+
+// Markdown is [Text] for HTML in UTF-8, whose links go from an address.
+func Markdown(ctx context.Context, content []byte, address string) (string, error) {
+	return read(ctx, content, address)
+}
+
+func read(ctx context.Context, content []byte, args ...string) (string, error) {
 	if len(content) > MaxBytes {
 		return "", ErrTooLarge
 	}
 	sum := sha256.Sum256(content)
-	if known := latest.Load(); known != nil && known.of == sum {
+	if known := latest.Load(); known != nil && known.of == sum && slices.Equal(known.args, args) {
 		return known.text, nil
 	}
 	timed, stop := context.WithTimeout(ctx, maxTime)
 	defer stop()
-	cmd := exec.CommandContext(timed, entry.Self(), entryName)
+	cmd := exec.CommandContext(timed, entry.Self(), append([]string{entryName}, args...)...)
 	cmd.Stdin, cmd.Env = bytes.NewReader(content), []string{}
 	text, err := cmd.Output()
 	switch exit := new(exec.ExitError); {
 	case err == nil:
-		latest.Store(&reading{sum, string(text)})
+		latest.Store(&reading{sum, args, string(text)})
 		return string(text), nil
 	case ctx.Err() != nil:
 		return "", ctx.Err()
@@ -86,8 +95,8 @@ func Text(ctx context.Context, content []byte) (string, error) {
 	return "", fmt.Errorf("it is damaged, or reading it takes more than %d GiB of memory", maxMemory>>30)
 }
 
-// serve is the process: it reads a file from its input, and prints the text.
-func serve([]string) int {
+// serve is the process: it reads a file from its input, and prints the text. An argument makes that a web page at this address.
+func serve(args []string) int {
 	// The bound on processor time ends it even if hrun has died.
 	for resource, most := range map[int]uint64{syscall.RLIMIT_DATA: maxMemory, syscall.RLIMIT_CPU: uint64(4 * maxTime / time.Second)} {
 		_ = syscall.Setrlimit(resource, &syscall.Rlimit{Cur: most, Max: most}) // It fails where there is a lower one.
@@ -96,7 +105,7 @@ func serve([]string) int {
 	os.Stdout = nil // The PDF library prints remarks.
 	content, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		err = extract(content, out)
+		err = extract(content, args, out)
 	}
 	if err = errors.Join(err, out.to.Flush()); err != nil {
 		fmt.Fprint(os.Stderr, err)
@@ -129,7 +138,7 @@ func (p *page) part(format string, args ...any) {
 	p.line("[" + fmt.Sprintf(format, args...) + "]")
 }
 
-func extract(content []byte, out *page) (err error) {
+func extract(content []byte, args []string, out *page) (err error) {
 	defer func() {
 		if cause := recover(); out.size > maxText {
 			err = errTooLong
@@ -137,7 +146,9 @@ func extract(content []byte, out *page) (err error) {
 			err = damaged(fmt.Errorf("%v", cause))
 		}
 	}()
-	if bytes.HasPrefix(content, []byte(pdfMark)) {
+	if len(args) > 0 {
+		return readHTML(content, args[0], out)
+	} else if bytes.HasPrefix(content, []byte(pdfMark)) {
 		return readPDF(content, out)
 	}
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))

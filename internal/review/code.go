@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"hrun/internal/paths"
+	"hrun/internal/command"
 
-	"mvdan.cc/sh/v3/syntax"
+	"hrun/internal/paths"
 
 	"hrun/policy"
 )
@@ -27,9 +27,6 @@ var launchers = map[string]string{
 // builders run the code of the workspace, by their first two words.
 var builders = []string{"go run", "go generate", "cargo run", "cargo build", "npm install", "npm ci", "pip install"}
 
-// interpreters run the file that their first argument names.
-var interpreters = []string{"sh", "bash", "dash", "zsh", "python", "node", "deno", "bun", "perl", "ruby", "php", "lua"}
-
 const (
 	pythonTests = "**/{test_*,*_test}.py"
 	nodeTests   = "{package.json,**/*.{test,spec}.{js,ts,jsx,tsx,mjs},test/**}"
@@ -44,12 +41,9 @@ var runners = map[string]string{
 	"npx jest": nodeTests, "npx vitest": nodeTests, "mvn": javaTests, "gradle": javaTests, "rspec": "spec/**/*.rb", "bundle exec rspec": "spec/**/*.rb",
 }
 
-// family is a program's name without its folder and version.
-func family(program string) string { return strings.TrimRight(path.Base(program), "0123456789.") }
-
 // testsOf returns the pattern of the files that a test command runs, or "".
 func testsOf(args []string) string {
-	words := family(args[0])
+	words := command.Family(args[0])
 	for _, arg := range args[1:min(3, len(args))] {
 		if runners[words] == "" {
 			words += " " + arg
@@ -58,40 +52,20 @@ func testsOf(args []string) string {
 	return runners[words]
 }
 
-func isShell(program string) bool { return strings.HasSuffix(family(program), "sh") }
-
-// scriptOf returns the file of the workspace that a command runs as its code, or "".
-func scriptOf(args []string) string {
-	file := args[0]
-	if slices.Contains(interpreters, family(file)) {
-		i := slices.IndexFunc(args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
-		if i < 0 || slices.ContainsFunc(args[1:1+i], func(flag string) bool { return flag == "-c" || flag == "-m" || flag == "-e" && !isShell(file) }) {
-			return ""
-		}
-		file = args[1+i]
-	} else if !strings.Contains(file, "/") {
-		return ""
-	}
-	if !filepath.IsLocal(file) {
-		return ""
-	}
-	return file
-}
-
 // meansAnyCode reports whether an exec pattern that grants lets the agent run code of its own choice.
 func (t *Task) meansAnyCode(p policy.Pattern) bool {
 	req, _ := policy.ParseRequest(policy.Exec, p.Text, t.place) // It is a valid pattern.
 	permitted := func(req policy.Request) bool { return t.set().Decide(req).Effect != policy.Deny }
-	switch program, script := req.Args[0], scriptOf(req.Args); {
-	case (testsOf(req.Args) != "" || len(req.Args) > 1 && slices.Contains(builders, family(program)+" "+req.Args[1])) && t.writes(),
+	switch program, script := req.Args[0], command.Script(req.Args); {
+	case (testsOf(req.Args) != "" || len(req.Args) > 1 && slices.Contains(builders, command.Family(program)+" "+req.Args[1])) && t.writes(),
 		script != "" && permitted(policy.Request{Action: policy.Write, Target: path.Clean(script)}):
 		return true
-	case !strings.Contains(program, "*") && launchers[family(program)] == "":
+	case !strings.Contains(program, "*") && launchers[command.Family(program)] == "":
 		return false
 	}
 	alone := compile([]policy.List{{Effect: policy.Allow, Action: policy.Exec, Patterns: []policy.Pattern{p}}}, policy.Place{})
 	launches := func(program string) bool {
-		return slices.ContainsFunc(strings.Split(launchers[family(program)], "|"), func(way string) bool {
+		return slices.ContainsFunc(strings.Split(launchers[command.Family(program)], "|"), func(way string) bool {
 			req := policy.Request{Action: policy.Exec, Args: append([]string{program}, strings.Fields(way)...)}
 			return alone.Decide(req).Effect == policy.Allow && permitted(req)
 		})
@@ -107,30 +81,6 @@ func (t *Task) meansAnyCode(p policy.Pattern) bool {
 	return false
 }
 
-// commands returns those of a program, as far as its text shows them.
-func (p program) commands() (all [][]string) {
-	text := p.Script
-	if args := p.Command; len(args) > 2 && isShell(args[0]) && strings.HasSuffix(args[1], "c") && args[1][0] == '-' {
-		text = args[2]
-	} else if text == "" {
-		return [][]string{args}
-	}
-	script, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		return nil
-	}
-	for node := range syntax.Preorder(script) {
-		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() != "" {
-			args := make([]string, len(call.Args))
-			for i, word := range call.Args {
-				args[i] = word.Lit()
-			}
-			all = append(all, args)
-		}
-	}
-	return all
-}
-
 // writableCode returns a file that decides a check's verdict and that the agent may
 // write with nobody's approval, or "".
 func (e *examination) writableCode(p program) string {
@@ -138,9 +88,9 @@ func (e *examination) writableCode(p program) string {
 	free := func(name string) bool {
 		return name != "" && e.set().Decide(policy.Request{Action: policy.Write, Target: name}).Effect == policy.Allow
 	}
-	for _, args := range p.commands() {
+	for _, args := range command.All(p.Program) {
 		// Where an expression judges what a script prints, the script is the work.
-		if script := scriptOf(args); script != "" && (c.Expr == nil || !strings.Contains(c.Expr.Source, ".std")) {
+		if script := command.Script(args); script != "" && (c.Expr == nil || !strings.Contains(c.Expr.Source, ".std")) {
 			name := path.Join(p.Dir, script)
 			if isHidden := c.Hidden != "" && paths.Exists(filepath.Join(c.Hidden, name)) || strings.Contains(c.HiddenPatch, name); !isHidden && free(name) {
 				return name
@@ -181,10 +131,11 @@ func (t *Task) runsAgentsCode(p program) bool {
 	if p.part == asSetup || p.part == asOutsider {
 		return false
 	}
-	return p.part == asStage || p.part == asCheck || slices.ContainsFunc(p.commands(), func(args []string) bool {
-		name, script := family(args[0]), scriptOf(args)
-		// These look for their code in the working folder first.
-		nearest := name == "npx" || name == "uv" || name == "python" && (slices.Contains(args, "-m") || slices.Contains(args, "-c"))
+	return p.part == asStage || p.part == asCheck || slices.ContainsFunc(command.All(p.Program), func(args []string) bool {
+		name, script := command.Family(args[0]), command.Script(args)
+		// These take code from the working folder, or from beside their script.
+		nearest := name == "npx" || name == "uv" || name == "python" && (slices.Contains(args, "-m") || slices.Contains(args, "-c")) ||
+			script != "" && !command.IsShell(script) && !command.IsShell(name)
 		return nearest || testsOf(args) != "" || len(args) > 1 && slices.Contains(builders, name+" "+args[1]) ||
 			script != "" && t.set().Decide(policy.Request{Action: policy.Write, Target: path.Join(p.Dir, script)}).Effect != policy.Deny
 	})

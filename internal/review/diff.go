@@ -168,7 +168,10 @@ func (c *changes) add(change Change) {
 			*text = c.was.masker.String(*text)
 		}
 	}
-	c.list = append(c.list, change)
+	// The task's only agent is a role too.
+	if change.Action != string(policy.Tool) || !slices.ContainsFunc(c.list, func(told Change) bool { return told.Message == change.Message }) {
+		c.list = append(c.list, change)
+	}
 }
 
 func (c *comparison) compare(was, is *Task) []Change {

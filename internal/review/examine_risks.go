@@ -57,6 +57,10 @@ func (e *examination) examineChecks() {
 		if p.check == nil && gets != "" && e.runsAgentsCode(p) {
 			e.note(checkGrants, p.at, "The %s may %s, and so may any code of the agent's that it runs.", p.key, gets)
 		}
+		isGuard := func(h plan.Hook) bool { return h.Program == p.Program && slices.Contains(h.On, plan.BeforeTool) }
+		if slices.ContainsFunc(e.Hooks, isGuard) && e.runsAgentsCode(p) {
+			e.note(writableCheck, p.at, "The %s may load code from the workspace, where the agent could write some and so decide its verdict.", p.key)
+		}
 		if p.check == nil {
 			continue
 		}

@@ -217,6 +217,7 @@ func (c *changes) roles(told ruleChanges, then, place policy.Place) {
 				})
 			})
 			c.addRules(own, add, c.is.Source.At(now.key), nil, nil)
+			c.helpersOf(was, now, place, add)
 		}
 		c.toolsOf(was, now, add)
 		old := was.limits.All()

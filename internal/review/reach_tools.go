@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,6 +168,24 @@ func (c *changes) servedTools(old, now []policy.List, at policy.Pos, add func(Ch
 	}
 	if !gainsKnown || !lossesKnown {
 		add(undecided("the rules on tools are too intricate to compare", at))
+	}
+}
+
+// helpersOf tells add what a change to a role's own rules does to the grants of the programs that work for it.
+func (c *changes) helpersOf(was, now role, place policy.Place, add func(Change)) {
+	for _, p := range c.is.helpers() {
+		if p.part == asHook || len(p.Allow) == 0 {
+			continue
+		}
+		found := c.ruleChanges(slices.Concat(p.Allow, was.Narrow), slices.Concat(p.Allow, now.Narrow), place, place)
+		// The workspace has been told of.
+		found.changed = slices.DeleteFunc(slices.Clone(found.changed), func(g policy.Gain) bool {
+			return (g.Request.Action == policy.Read || g.Request.Action == policy.Write) && !path.IsAbs(g.Request.Target)
+		})
+		c.addRules(found, func(change Change) {
+			change.Action, change.Program, change.Message = "program_"+change.Action, p.key, "has a "+p.key+" that "+change.Message
+			add(change)
+		}, c.is.Source.At(now.key), nil, nil)
 	}
 }
 

@@ -16,10 +16,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
+	"hrun/internal/document"
+
 	"golang.org/x/net/html/charset"
 
 	"hrun/policy"
@@ -145,9 +143,14 @@ func (a *answer) text(ctx context.Context, address *url.URL) ([]byte, error) {
 	decoded, err := charset.NewReader(bytes.NewReader(a.body), header)
 	if err != nil {
 		return nil, err
-	} else if !isHTML {
-		return io.ReadAll(decoded)
 	}
-	markdown := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin()))
-	return markdown.ConvertReader(decoded, converter.WithDomain(address.String()), converter.WithContext(ctx))
+	text, err := io.ReadAll(decoded)
+	if err != nil || !isHTML {
+		return text, err
+	}
+	markdown, err := document.Markdown(ctx, text, address.String())
+	if err != nil {
+		err = fmt.Errorf("the page cannot be shown: %w", err)
+	}
+	return []byte(markdown), err
 }

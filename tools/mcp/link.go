@@ -5,8 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"hrun/internal/lines"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -20,13 +27,42 @@ type link struct {
 	// program is nil for a server that has a URL.
 	program *shell.Session
 	http    *http.Transport
+	// died is set once the program's output has ended by itself, and broken once hrun has had to give the connection up.
+	died, broken atomic.Bool
+}
+
+// bound gives the connection up if a request is still stuck some time after ctx has ended, as one is that a busy program does not read.
+func (l *link) bound(ctx context.Context) (release func()) {
+	returned := make(chan struct{})
+	forget := context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(shell.Grace):
+			if l.broken.Store(true); l.program != nil {
+				l.program.In.Close()
+			}
+		}
+	})
+	return func() {
+		forget()
+		close(returned)
+	}
+}
+
+// messages returns the program's output without the lines of its log, which many print there too.
+func (l *link) messages() io.ReadCloser {
+	isMessage := func(line []byte) bool { return gjson.GetBytes(line, "jsonrpc").Exists() && gjson.ValidBytes(line) }
+	return struct {
+		io.Reader
+		io.Closer
+	}{lines.Filter(l.program.Out, isMessage, func(why error) { l.died.Store(!l.broken.Swap(true) && errors.Is(why, io.EOF)) }), l.program.Out}
 }
 
 func (s *server) connect(ctx context.Context, program *shell.Session) (_ *link, err error) {
 	l := &link{program: program}
 	var transport sdk.Transport
 	if program != nil {
-		transport = &sdk.IOTransport{Reader: program.Out, Writer: program.In}
+		transport = &sdk.IOTransport{Reader: l.messages(), Writer: program.In, MaxLineLength: -1}
 	} else {
 		token := strings.TrimSpace(s.Getenv(s.TokenEnv))
 		if s.TokenEnv != "" && token == "" {
@@ -34,7 +70,7 @@ func (s *server) connect(ctx context.Context, program *shell.Session) (_ *link, 
 		}
 		l.http = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
 		client := &http.Client{Transport: bearer{l.http, token}, CheckRedirect: sameOrigin}
-		transport = &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, DisableStandaloneSSE: true}
+		transport = &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, DisableStandaloneSSE: true, MaxEventSize: lines.MaxBytes}
 	}
 	timed, stop := s.timed(ctx)
 	defer stop()

@@ -1,8 +1,8 @@
 // Package mcp offers the tools of Model Context Protocol servers through the gate.
 //
 // A server that is a program stays for the whole run, and so cannot be audited call by
-// call: it may only read the workspace. One that may write, or whose caller may read less than the
-// task, is started anew for each call.
+// call: it may only read the workspace. One that may write, or whose caller has rules that bind it
+// further, is started anew for each call.
 package mcp
 
 import (
@@ -14,6 +14,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"hrun/policy"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -109,7 +111,7 @@ func (s *server) tool(o offering, recorded bool) tools.Tool {
 			}
 			result, err = s.call(ctx, l, o, args)
 		}
-		if s.Program == nil || !s.Writes && !access.IsVeiled() {
+		if s.Program == nil || !s.Writes && !access.IsNarrowed(policy.Read, policy.Net, policy.Env) {
 			if err := s.stay(ctx); err != nil {
 				return result, s.fault(err)
 			}
@@ -129,27 +131,38 @@ func (s *server) tool(o offering, recorded bool) tools.Tool {
 	})
 }
 
-// call tells a failure of one call, which is for the model, from one of the server.
+// call tells a failure of one call, which is for the model, from the death of the server.
 func (s *server) call(ctx context.Context, l *link, o offering, args json.RawMessage) (tools.Result, error) {
 	timed, stop := s.timed(ctx)
 	defer stop()
+	release := l.bound(timed)
 	result, err := o.call(timed, l.session, args)
+	release()
 	switch refusal := new(jsonrpc.Error); {
 	case err == nil || ctx.Err() != nil || errors.Is(err, errFailed):
 		return result, err
 	case timed.Err() != nil:
-		return result, fmt.Errorf("%w, and may still carry the call out", context.Cause(timed))
+		return result, fmt.Errorf("%w, and may have carried the call out", context.Cause(timed))
+	case l.died.Load():
+		return result, s.fault(l.explain(err))
 	case errors.As(err, &refusal) && !isLost(refusal):
 		return result, fmt.Errorf("%.2000s", refusal.Message)
+	case l.program == nil:
+		// Only a new connection shows whether it is still there.
+		s.stop()
+		if err := s.stay(ctx); err != nil {
+			return result, s.fault(err)
+		}
 	}
-	return result, s.fault(l.explain(err))
+	return result, fmt.Errorf("there is no answer that can be read, and the call may have been carried out: %w", err)
 }
 
 // stay connects to a server that stays, unless it is connected.
 func (s *server) stay(ctx context.Context) (err error) {
-	if s.link != nil {
+	if s.link != nil && (s.link.died.Load() || !s.link.broken.Load()) {
 		return nil
 	}
+	s.stop()
 	var session *shell.Session
 	if s.Program != nil {
 		// It outlives the call that has needed it, and ends by [Servers.Stop].
@@ -164,7 +177,7 @@ func (s *server) stay(ctx context.Context) (err error) {
 // Err tells of one that has died.
 func (s *Servers) Err() error {
 	for _, name := range slices.Sorted(maps.Keys(s.all)) {
-		if own := s.all[name]; own.link != nil && own.link.program != nil && own.link.program.HasEnded() {
+		if own := s.all[name]; own.link != nil && own.link.died.Load() {
 			return own.fault(own.link.explain(errors.New("it has ended")))
 		}
 	}

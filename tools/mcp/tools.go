@@ -46,7 +46,7 @@ func collect[T any](pages iter.Seq2[T, error]) (all []T, _ error) {
 	return all, nil
 }
 
-// list returns all that a server offers, of which each pattern of only must match something.
+// list returns all that a server offers, which must include what the task names.
 func (s *server) list(ctx context.Context) (all []offering, err error) {
 	if err := s.stay(ctx); err != nil {
 		return nil, err
@@ -81,6 +81,12 @@ func (s *server) list(ctx context.Context) (all []offering, err error) {
 	for _, pattern := range s.Only {
 		if !slices.ContainsFunc(names, (&plan.Server{Only: []string{pattern}}).Wants) {
 			return nil, fmt.Errorf("it has no tool that %q in only matches. It has: %.2000s", pattern, strings.Join(names, ", "))
+		}
+	}
+	// A rule with a slip in it, or for a tool that has been renamed, would let the real one through.
+	for _, p := range s.Plan.ToolRules() {
+		if name, ours := strings.CutPrefix(p.Text, s.name+"."); ours && !strings.Contains(name, "*") && !slices.Contains(names, name) {
+			return nil, fmt.Errorf("it has no tool %q, which the rule at %s names. It has: %.2000s", name, p.Pos, strings.Join(names, ", "))
 		}
 	}
 	return all, nil

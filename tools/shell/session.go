@@ -64,16 +64,6 @@ func (r *Runner) start(ctx context.Context, d *declared) (*Session, error) {
 	return s, err
 }
 
-// HasEnded reports whether the program has.
-func (s *Session) HasEnded() bool {
-	select {
-	case <-s.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // Stop closes the program's input, gives it some time to end by itself, and returns once it is dead.
 func (s *Session) Stop(grace time.Duration) (*trace.Ran, error) {
 	s.In.Close()

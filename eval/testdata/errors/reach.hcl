@@ -75,3 +75,13 @@ task "files" {
   instructions = ["none.md"] # error: Invalid instructions: cannot be read
   skills       = ["."]       # error: Invalid skills: has a SKILL.md
 }
+tool "code" {
+  description = "d"
+  param "x" {}
+  command = ["bash", "-ec", "echo ${arg.x}"] # error: Invalid command: would run the model's argument as code
+  allow { env = ["TOKEN"] }
+}
+mcp "except" {
+  command = ["a"]
+  only    = ["*", "!drop"] # error: Invalid only: deny { tool = ["except.drop"] }
+}
