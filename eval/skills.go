@@ -151,11 +151,15 @@ func readSkill(in funcs.Scope) (plan.Skill, error) {
 		return skill, err
 	}
 	var front struct{ Name, Description string }
-	head, _, closed := strings.Cut(strings.TrimPrefix(string(text), "---"), "\n---")
-	if !closed || !strings.HasPrefix(string(text), "---") {
+	// Editors and web pages leave these, and YAML would not take them for white space.
+	plain, opened := strings.CutPrefix(strings.TrimSpace(strings.NewReplacer("\r", "\n", "\u00a0", " ").Replace(string(text))), "---")
+	head, _, closed := strings.Cut(plain, "\n---")
+	if !opened || !closed {
 		return skill, errors.New("it must begin with its name and description, between lines of ---")
-	} else if err := yaml.Unmarshal([]byte(head), &front); err != nil {
+	} else if err := yaml.Unmarshal([]byte(head), &front); err != nil && strings.Contains(err.Error(), "mapping values") {
 		return skill, fmt.Errorf("%w; a description with a colon in it needs quotes", err)
+	} else if err != nil {
+		return skill, err
 	}
 	skill.Name, skill.Description = cmp.Or(front.Name, skill.Name), strings.Join(strings.Fields(front.Description), " ")
 	if skill.Description == "" || len([]rune(skill.Description)) > maxSkillDescription {
