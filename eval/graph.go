@@ -37,9 +37,14 @@ func (b *builder) add(node plan.Node) {
 }
 
 func (b *builder) layOut() {
-	const usual = 4
-	t, p := b.t, b.p
-	p.Nodes, p.Edges = make([]plan.Node, 0, usual), make([]plan.Edge, 0, usual)
+	t, p, size := b.t, b.p, 1
+	// A batch holds all its plans at once, so they have little room to spare.
+	for _, key := range t.keys {
+		if strings.HasPrefix(key, "verify ") || key == "commit" {
+			size++
+		}
+	}
+	p.Nodes, p.Edges = make([]plan.Node, 0, min(size, 4)), make([]plan.Edge, 0, min(size-1, 4))
 	for _, key := range t.keys {
 		if s := t.values[key]; s.setup != nil {
 			b.add(plan.Node{ID: "setup." + s.setup.name, Kind: plan.KindCommand, Program: s.setup.program})

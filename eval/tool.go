@@ -273,6 +273,9 @@ func (b *builder) bequeath() {
 // shield keeps the agent from rewriting the script of a program that guards its calls, or that serves it with grants which it lacks.
 func (b *builder) shield() {
 	p, kept := b.p, policy.List{Effect: policy.Deny, Action: policy.Write}
+	if len(p.Hooks)+len(p.Tools)+len(p.Servers) == 0 {
+		return
+	}
 	add := func(program *plan.Program, at policy.Pos, guards bool) {
 		if program == nil || !guards && len(program.Allow) == 0 {
 			return

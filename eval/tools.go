@@ -120,7 +120,7 @@ func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []s
 	commit := b.t.values["commit"]
 	agentCommits := commit != nil && !commit.damaged && b.t.get("commit.message").unset()
 	permits := map[policy.Action]bool{"": true}
-	names := make([]string, 0, len(b.Catalog.Tools))
+	names := make([]string, 0, 32)
 	for _, tool := range b.Catalog.Tools {
 		if _, asked := permits[tool.Needs]; !asked {
 			permits[tool.Needs] = rules.Permits(tool.Needs)
@@ -151,7 +151,7 @@ func (b *builder) offered(r *task, rules *policy.Set, mustCommit func(others []s
 			names = append(names, name)
 		}
 	}
-	return names
+	return slices.Clone(names)
 }
 
 // changesFiles reports whether some tools can, under the rules.
