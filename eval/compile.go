@@ -136,6 +136,8 @@ type compiler struct {
 	// ceilings are the operator's, and ceilingFiles define them.
 	ceilings     []*ceiling
 	ceilingFiles []string
+	// plainChecks holds, by [plainCheck], the expressions that are sound in any task. Many files have the same.
+	plainChecks sync.Map
 }
 
 func newCompiler(opts Options) *compiler {

@@ -24,6 +24,12 @@ type condition struct {
 	uncertain bool
 }
 
+// plainCheck is all that decides whether an expression is sound, if it names no value whose type a file gives.
+type plainCheck struct {
+	source               string
+	program, turn, alone bool
+}
+
 // condition reads one but for its types, which depend on the task that it ends up in. own
 // has what its block adds to those.
 func (s scope) condition(attr *lang.Attr, own check.Scope) *condition {
@@ -41,6 +47,11 @@ func (s scope) condition(attr *lang.Attr, own check.Scope) *condition {
 		return c
 	}
 	c.Source = source
+	key := plainCheck{source, own.Program, own.Turn, own.Alone}
+	if known, has := s.plainChecks.Load(key); has && len(s.iterators) == 0 {
+		c.parsed = known.(*check.Expr)
+		return c
+	}
 	parsed, fault := check.Parse(source)
 	if fault != nil {
 		s.errorf(c.place(fault.Span), fault.Summary, "%s", fault.Detail)
@@ -59,8 +70,12 @@ func (s scope) condition(attr *lang.Attr, own check.Scope) *condition {
 	u := s.unit
 	*s.waiting = append(*s.waiting, func(v *view) {
 		own.Output, own.Stages, own.Tasks, own.Roots = v.output, v.stages, v.tasks, c.roots
-		for _, fault := range parsed.Check(own) {
+		faults := parsed.Check(own)
+		for _, fault := range faults {
 			u.errorf(c.place(fault.Span), fault.Summary, "%s", fault.Detail)
+		}
+		if len(faults)+len(s.iterators) == 0 && len(parsed.References(slices.AppendSeq([]string{"output", stageRoot, taskRoot, argRoot}, maps.Keys(c.roots)))) == 0 {
+			u.plainChecks.LoadOrStore(key, new(*parsed)) // Its tree is only read from now on.
 		}
 		if v.tasks != cty.NilType {
 			for _, ref := range parsed.References([]string{lang.TaskBlock.Root}) {

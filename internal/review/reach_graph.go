@@ -3,7 +3,6 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,16 +28,18 @@ func stageKey(name string) string {
 }
 
 func (t *Task) roles() (all []role) {
+	if t.allRoles != nil {
+		return t.allRoles
+	}
 	for _, n := range t.Nodes {
 		if n.Agent != nil {
 			all = append(all, role{n.Agent, stageKey(n.Stage), n.Limits})
 		}
 	}
-	if len(t.Agents) > 0 {
-		for _, name := range slices.Sorted(maps.Keys(t.Agents)) {
-			all = append(all, role{t.Agents[name], plan.Key("agent", name), t.Agents[name].Limits})
-		}
+	for _, name := range sorted(t.Agents) {
+		all = append(all, role{t.Agents[name], plan.Key("agent", name), t.Agents[name].Limits})
 	}
+	t.allRoles = all
 	return all
 }
 

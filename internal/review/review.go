@@ -36,6 +36,9 @@ type Task struct {
 	masker           *mask.Masker
 	// ignores reports whether git ignores a path.
 	ignores func(string) bool
+	// These are listed once, and are not to be changed.
+	allChecks []verification
+	allRoles  []role
 }
 
 // Reviewer readies plans for review. It is safe for concurrent use.
@@ -224,6 +227,9 @@ type verification struct {
 }
 
 func (t *Task) checks() (all []verification) {
+	if t.allChecks != nil {
+		return t.allChecks
+	}
 	var first []string
 	for _, n := range t.Nodes {
 		for i := range n.Checks {
@@ -240,6 +246,7 @@ func (t *Task) checks() (all []verification) {
 			all = append(all, verification{Check: &c.Check, key: inside(r.key, plan.Key("critic", c.Name)), owner: r.key, critic: c})
 		}
 	}
+	t.allChecks = all
 	return all
 }
 
