@@ -8,6 +8,7 @@ package entry
 import (
 	"os"
 	"runtime"
+	"time"
 
 	_ "hrun/internal/entry/warm" // Every start gains by it.
 )
@@ -35,4 +36,14 @@ func Self() string {
 	}
 	path, _ := os.Executable() // Starting an empty path reports the failure.
 	return path
+}
+
+// Launch calls start, which starts a process. Go's runtime wakes a thread every 20 µs in a new one, to see whether a
+// goroutine is held up behind another. A helper that is idle, and only waits, is spared that by timers which may run
+// late. Any other process gets the kernel's default.
+func Launch(idle bool, start func() error) error {
+	if idle {
+		return withSlack(500*time.Microsecond, start)
+	}
+	return withSlack(50*time.Microsecond, start)
 }

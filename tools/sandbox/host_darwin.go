@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"hrun/internal/entry"
 )
@@ -74,5 +73,3 @@ func (w *warden) usage() (processes int, memory int64) {
 func circumstances() string { return "" }
 
 func glance(Level) error { return nil }
-
-func withSlack(_ time.Duration, start func() error) error { return start() }

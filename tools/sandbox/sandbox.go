@@ -33,6 +33,8 @@ type Spec struct {
 	// Args is the program and its arguments. A bare name is looked up on Env's
 	// PATH, and [Self] is hrun's own binary.
 	Args []string
+	// Idle is as for [entry.Launch].
+	Idle bool
 	// Dir is where it starts, as the program sees it.
 	Dir string
 	Env []string
@@ -83,9 +85,9 @@ type orders struct {
 	Layout   layout
 	Forwards []string
 	// ProxyAll sends requests for loopback hosts to the proxy too.
-	ProxyAll       bool
-	Limits         Limits
-	Channel, Input bool
+	ProxyAll             bool
+	Limits               Limits
+	Channel, Input, Idle bool
 	// LandlockVersion is the newest that it may use.
 	LandlockVersion uintptr
 	// Mark tells the program's processes from all others.
@@ -110,7 +112,7 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 
 func run(ctx context.Context, spec Spec) (Exit, error) {
 	o := orders{
-		Level: spec.Level, Args: spec.Args, Dir: spec.Dir, Env: spec.Env, Limits: spec.Limits, Channel: spec.Channel != nil, Input: spec.Stdin != nil,
+		Level: spec.Level, Args: spec.Args, Dir: spec.Dir, Env: spec.Env, Limits: spec.Limits, Channel: spec.Channel != nil, Input: spec.Stdin != nil, Idle: spec.Idle,
 		Layout: arrange(spec), Forwards: spec.Network.Forwards, ProxyAll: spec.Network.Loopback, LandlockVersion: LandlockVersion,
 		Mark: 1<<62 | rand.Uint64N(1<<62),
 	}
@@ -124,14 +126,13 @@ func run(ctx context.Context, spec Spec) (Exit, error) {
 		Stdin: spec.Stdin, Stdout: cmp.Or(spec.Stdout, io.Discard), Stderr: cmp.Or(spec.Stderr, io.Discard), ExtraFiles: []*os.File{theirs}, SysProcAttr: wardenAttributes(spec.Level),
 		WaitDelay: pipeWait,
 	}
-	slack := usualSlack
 	if spec.Level == Namespaces { // Elsewhere it answers a program's system calls, many at once.
-		cmd.Env, slack = []string{"GOMAXPROCS=" + entry.OneCore}, idleSlack
+		cmd.Env = []string{"GOMAXPROCS=" + entry.OneCore}
 	}
 	if spec.Channel != nil {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, spec.Channel)
 	}
-	err = withSlack(slack, cmd.Start)
+	err = entry.Launch(spec.Level == Namespaces, cmd.Start)
 	theirs.Close()
 	if err != nil {
 		return Exit{}, explainStart(spec.Level, err)

@@ -28,9 +28,6 @@ const (
 	pipeWait = 2 * time.Second
 	// killInterval is the pause between two rounds of killing.
 	killInterval = 2 * time.Millisecond
-	// Go's runtime wakes a thread every 20 µs in a new process. A warden that only waits is spared
-	// that by timers which may run late, and its program gets the kernel's default back.
-	idleSlack, usualSlack = 500 * time.Microsecond, 50 * time.Microsecond
 )
 
 // fatalSignals are those on which Go's runtime ends a process.
@@ -222,7 +219,7 @@ func (w *warden) spawn(wrapper ...string) error {
 	if w.Channel {
 		files = append(files, channelFD)
 	}
-	err := withSlack(usualSlack, func() (err error) {
+	err := entry.Launch(w.Idle, func() (err error) {
 		w.child, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: w.Env, Files: files, Sys: programAttributes()})
 		return err
 	})

@@ -67,6 +67,7 @@ func (r *Runner) bash(ctx context.Context, access *tools.Access, args bashArgs) 
 	if args.Timeout > 0 && args.Timeout < int(j.timeout.Seconds()) {
 		j.timeout = time.Duration(args.Timeout) * time.Second
 	}
+	j.idle = interpreter.IsSerial(script)
 	out := &output{job: j}
 	j.stdout, j.stderr = out, out
 	answered := make(chan struct{})

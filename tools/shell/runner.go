@@ -206,6 +206,8 @@ type job struct {
 	channel        *os.File
 	// once is set if it must never be repeated, and readOnly if it cannot change the workspace.
 	once, readOnly bool
+	// idle is as in [sandbox.Spec].
+	idle bool
 
 	// mu is held for each use of access while the program runs.
 	mu sync.Mutex
@@ -318,7 +320,7 @@ func (r *Runner) spec(ctx context.Context, j *job) (spec sandbox.Spec, tidy func
 		return spec, nil, err
 	}
 	spec = sandbox.Spec{
-		Level: r.Level, Args: j.args, Dir: path.Join(r.root.At, j.dir), Env: r.environment(place, kit.Env, passed, j.env),
+		Level: r.Level, Args: j.args, Idle: j.idle, Dir: path.Join(r.root.At, j.dir), Env: r.environment(place, kit.Env, passed, j.env),
 		Grants: slices.Concat(kit.Grants, reach.grants, grants), Holes: slices.Concat(kit.Holes, reach.holes),
 		Limits: sandbox.Limits{Processes: limits.Processes, Memory: limits.Memory, Disk: limits.Disk},
 		Stdin:  j.stdin, Stdout: j.stdout, Stderr: j.stderr, Channel: j.channel,

@@ -58,6 +58,25 @@ func Parse(command string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(command), "")
 }
 
+// IsSerial reports whether a script does one thing at a time, as far as its text shows.
+func IsSerial(script *syntax.File) bool {
+	for node := range syntax.Preorder(script) {
+		switch n := node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			return false
+		case *syntax.BinaryCmd:
+			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
+				return false
+			}
+		case *syntax.Stmt:
+			if n.Background {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func interpreterMain([]string) int {
 	const channelFD = 3
 	syscall.CloseOnExec(channelFD)
@@ -194,7 +213,7 @@ func (in *interpreter) start(hc interp.HandlerContext, program string, args []st
 		if stdin, ok := hc.Stdin.(*os.File); ok && stdin != nil {
 			cmd.Stdin = stdin
 		}
-		return cmd.Start()
+		return entry.Launch(false, cmd.Start)
 	}
 	err := launch(program, args)
 	// Another part of the script may have forked while this file was being written.

@@ -1,0 +1,5 @@
+package entry
+
+import "time"
+
+func withSlack(_ time.Duration, start func() error) error { return start() }
